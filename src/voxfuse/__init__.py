@@ -1,0 +1,1 @@
+"""Speaker recognition by fusion. Start with :class:`Recognizer`."""

@@ -1,0 +1,139 @@
+"""Make clean audio worse in known ways: noise, a room, a telephone line. The generator is the seed."""
+
+import io
+from typing import Literal, cast
+
+import av
+import numpy as np
+
+from voxfuse.audio.decode import Recording
+from voxfuse.audio.signal import Audio
+from voxfuse.errors import AudioError, UsageError
+
+PHONE_RATE = 8000
+Codec = Literal["g711", "g726", "opus"]
+_ENCODERS = {
+    "g711": ("wav", "pcm_mulaw", 64_000),
+    "g726": ("wav", "g726", 24_000),
+    "opus": ("ogg", "libopus", 7000),
+}
+
+
+def add_noise(audio: Audio, noise: Audio, *, snr_db: float, rng: np.random.Generator) -> Audio:
+    """Add a random stretch of ``noise``, looped if it is short. The ratio is of whole-signal powers."""
+    source = noise.resampled(audio.rate).samples
+    if not source.any():
+        raise AudioError("The noise is silent, so it cannot be mixed at a ratio. Use another recording.")
+    start = rng.integers(max(len(source) - len(audio.samples), 0) + 1)
+    stretch = np.resize(source[start:], len(audio.samples))
+    gain = _rms(audio.samples) / max(_rms(stretch), 1e-12) * 10 ** (-snr_db / 20)
+    return Audio(audio.samples + gain * stretch, audio.rate)
+
+
+def white_noise(like: Audio, *, rng: np.random.Generator) -> Audio:
+    """Gaussian noise with the length and rate of ``like``."""
+    return Audio(rng.standard_normal(len(like.samples)), like.rate)
+
+
+def narrowband_noise(
+    like: Audio, *, centre_hz: float, rng: np.random.Generator, width_hz: float = 365.0
+) -> Audio:
+    """Gaussian noise through a sixth-order Butterworth band-pass (Higgins, Damper and Dodd, section 3)."""
+    from scipy.signal import butter, sosfilt  # slow to import, and not needed to identify
+
+    band = (centre_hz - width_hz / 2, centre_hz + width_hz / 2)
+    if not 0 < band[0] < band[1] < like.rate / 2:
+        raise UsageError(
+            f"Noise at {centre_hz:g} Hz does not fit {like.rate} Hz audio. "
+            f"Choose a centre between {width_hz / 2:g} and {(like.rate - width_hz) / 2:g} Hz."
+        )
+    settle = like.rate // 10
+    noise = rng.standard_normal(settle + len(like.samples))
+    return Audio(sosfilt(butter(3, band, "bandpass", fs=like.rate, output="sos"), noise)[settle:], like.rate)
+
+
+def ambient_noise(like: Audio, *, rng: np.random.Generator) -> Audio:
+    """Noise of a random colour whose level drifts: a stand-in for streets, fans and weather."""
+    noise = white_noise(like, rng=rng)
+    hz = _frequencies(noise)
+    slope_db = rng.uniform(-7, 0) * np.log2(np.maximum(hz, 100) / 100)
+    samples = _filtered(noise, 10 ** ((slope_db + _colour_db(hz, 5.0, rng)) / 20)).samples
+    knots = rng.normal(0, rng.uniform(0, 4), int(like.seconds * 3) + 2)
+    drift_db = np.interp(np.linspace(0, len(knots) - 1, len(samples)), np.arange(len(knots)), knots)
+    return Audio(samples * 10 ** (drift_db / 20), like.rate)
+
+
+def room(audio: Audio, *, rng: np.random.Generator, response: Audio | None = None) -> Audio:
+    """Reverberate with a measured impulse response, or with a random room of RT60 0.1 to 0.6 s."""
+    if response is None:
+        rt60 = rng.uniform(0.1, 0.6)
+        time = np.arange(int(rt60 * audio.rate)) / audio.rate
+        taps = rng.standard_normal(len(time)) * 10 ** (-3 * time / rt60) * (time > 0.002)
+        taps *= 10 ** (-rng.uniform(0, 15) / 20) / np.linalg.norm(taps)
+        taps[0] = 1
+    else:
+        taps = response.resampled(audio.rate).samples
+        taps = taps[np.abs(taps).argmax() :]
+    size = _fft_size(len(audio.samples) + len(taps))
+    wet = np.fft.irfft(np.fft.rfft(audio.samples, size) * np.fft.rfft(taps, size))[: len(audio.samples)]
+    return Audio(wet * _rms(audio.samples) / max(_rms(wet), 1e-12), audio.rate)
+
+
+def microphone(audio: Audio, *, rng: np.random.Generator, colour_db: float = 3.0) -> Audio:
+    """Colour the spectrum with a smooth random curve whose deviation is about ``colour_db``."""
+    return _filtered(audio, 10 ** (_colour_db(_frequencies(audio), colour_db, rng) / 20))
+
+
+def telephone(
+    audio: Audio, *, rng: np.random.Generator, codec: Codec = "g711", colour_db: float = 4.0
+) -> Audio:
+    """Send audio down a random line: handset colour, the telephone band, a codec. The result is 8 kHz."""
+    audio = audio.resampled(PHONE_RATE)
+    hz = _frequencies(audio)
+    high_pass = (rng.uniform(120, 380) / np.maximum(hz, 1)) ** (2 * rng.integers(2, 6))
+    low_pass = (hz / rng.uniform(3100, 3700)) ** (2 * rng.integers(6, 16))
+    gain = 10 ** (_colour_db(hz, colour_db, rng) / 20) / np.sqrt((1 + high_pass) * (1 + low_pass))
+    line = _filtered(audio, gain).samples
+    level = rng.uniform(0.2, 0.9) / max(float(np.abs(line).max(initial=0)), 1e-12)
+    return Audio(_through_codec(line * level, codec), PHONE_RATE)
+
+
+def _through_codec(samples: np.ndarray, codec: Codec) -> np.ndarray:
+    container_name, encoder, bit_rate = _ENCODERS[codec]
+    frame = av.AudioFrame.from_ndarray((samples[None] * 32767).astype(np.int16), format="s16", layout="mono")
+    frame.sample_rate = PHONE_RATE
+    file = io.BytesIO()
+    with av.open(file, "w", format=container_name) as container:
+        stream = cast(av.AudioStream, container.add_stream(encoder, rate=PHONE_RATE, layout="mono"))
+        stream.bit_rate = bit_rate
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return Recording(file.getvalue()).channel(1).resampled(PHONE_RATE).samples[: len(samples)]
+
+
+def _colour_db(hz: np.ndarray, deviation_db: float, rng: np.random.Generator) -> np.ndarray:
+    """A smooth random curve over a mel-like axis: a tilt and a few resonances."""
+    orders = np.arange(1, 9)
+    weights = rng.standard_normal(len(orders)) / orders**0.7
+    weights *= deviation_db * np.sqrt(2 / np.sum(orders**-1.4))
+    axis = np.linspace(0, 1, 128)
+    return np.interp(
+        np.log1p(hz / 700) / np.log1p(hz[-1] / 700), axis, np.cos(np.pi * np.outer(axis, orders)) @ weights
+    )
+
+
+def _fft_size(length: int) -> int:
+    return 1 << length.bit_length()
+
+
+def _frequencies(audio: Audio) -> np.ndarray:
+    return np.fft.rfftfreq(_fft_size(len(audio.samples) + 256), 1 / audio.rate)
+
+
+def _filtered(audio: Audio, gain: np.ndarray) -> Audio:
+    """Apply a zero-phase filter given at ``_frequencies(audio)``."""
+    spectrum = np.fft.rfft(audio.samples, 2 * (len(gain) - 1)) * gain.astype(np.float32)
+    return Audio(np.fft.irfft(spectrum)[: len(audio.samples)], audio.rate)
+
+
+def _rms(samples: np.ndarray) -> float:
+    return float(np.linalg.norm(samples) / np.sqrt(max(len(samples), 1)))

@@ -1,0 +1,42 @@
+"""What the experts hear: one voice at 16 kHz and a standard level, with its speech marked."""
+
+from dataclasses import dataclass
+
+from voxfuse.audio.quality import Quality, measure
+from voxfuse.audio.signal import RATE, Audio, Segment
+from voxfuse.audio.speech import frame_spectrum, segments_of, speech_odds
+
+LEVEL = 0.05
+"""The RMS level to which speech is brought, so that gain changes no answer."""
+MIN_SPEECH_SECONDS = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Utterance:
+    audio: Audio
+    segments: tuple[Segment, ...]
+    quality: Quality
+
+    @property
+    def has_speech(self) -> bool:
+        return self.quality.speech_seconds >= MIN_SPEECH_SECONDS
+
+    @property
+    def speech(self) -> Audio:
+        """The speech alone, without the pauses."""
+        return self.audio.joined(self.segments)
+
+
+def analyse(audio: Audio, *, segments: tuple[Segment, ...] | None = None) -> Utterance:
+    """Prepare audio for the experts. Give ``segments`` where the speech is already known."""
+    heard = audio.normalised().resampled(RATE)
+    spectrum = frame_spectrum(heard)
+    if segments is None:
+        segments = tuple(segments_of(speech_odds(spectrum)))
+    quality = measure(audio, spectrum, segments)
+    if not segments:
+        return Utterance(heard, segments, quality)
+    if not quality.wideband:  # whatever a codec or a resampler left above the band must not count
+        heard = heard.resampled(8000).resampled(RATE)
+    gain = LEVEL / (heard.joined(segments).samples.std() + 1e-12)
+    return Utterance(Audio(heard.samples * gain, RATE), segments, quality)

@@ -1,0 +1,1 @@
+"""The experts, each of which votes on who is speaking."""

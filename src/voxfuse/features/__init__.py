@@ -1,0 +1,1 @@
+"""Frame-level features. Every array has one row per frame."""

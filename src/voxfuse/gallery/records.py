@@ -1,0 +1,70 @@
+"""What goes into the gallery and what comes out."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from voxfuse.audio import Audio
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    """A recording on its way into the gallery."""
+
+    audio: Audio
+    source: str
+    speech_seconds: float
+    phrase: str | None = None
+    session: str | None = None
+
+    @cached_property
+    def hash(self) -> str:
+        return audio_hash(self.audio)
+
+
+@dataclass(frozen=True)
+class RecordingInfo:
+    id: int
+    hash: str
+    phrase: str | None
+    session: str | None
+    source: str
+    """The name of the file that it came from, without its folders."""
+    enrolled: str
+    """The time of enrolment, in ISO 8601."""
+    seconds: float
+    speech_seconds: float
+
+
+@dataclass(frozen=True)
+class SpeakerInfo:
+    name: str
+    recordings: int
+    speech_seconds: float
+    phrases: tuple[str, ...]
+
+
+def audio_hash(audio: Audio) -> str:
+    """SHA-256 of the rate and the samples, so the same sound in another file is the same recording."""
+    digest = hashlib.sha256(f"{audio.rate}:".encode())
+    digest.update((audio.samples + np.float32(0)).astype("<f4", copy=False).data)  # -0 becomes 0
+    return digest.hexdigest()
+
+
+def name_mark(name: str) -> str:
+    """Stands for a speaker in the list of what an adaptation was fitted on."""
+    return hashlib.sha256(name.encode()).hexdigest()
+
+
+def encode(audio: Audio) -> tuple[str, bytes]:
+    """The samples as 16-bit integers where that loses nothing, and otherwise as they are."""
+    whole = (audio.samples * 32768).clip(-32768, 32767).astype("<i2")
+    if np.array_equal(whole / np.float32(32768), audio.samples):
+        return "<i2", whole.tobytes()
+    return "<f4", audio.samples.astype("<f4").tobytes()
+
+
+def decode(rate: int, encoding: str, samples: bytes) -> Audio:
+    return Audio(np.frombuffer(samples, encoding) / np.float32(32768 if encoding == "<i2" else 1), rate)

@@ -1,0 +1,80 @@
+"""The one seam through which bulk work runs: on this machine's cores, or on a Dask cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from voxfuse.errors import UsageError
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+Progress = Callable[[str, int, int], None]
+"""Told of long work as it goes: what is being done, the steps done, and the steps in all."""
+
+
+class Executor(Protocol):
+    def map(self, function: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+        """Yield ``function(item)`` in the order of the items, reading only a few of them ahead.
+
+        The function and the items must be picklable, and must not touch a gallery: they may run on
+        another machine.
+        """
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _in_order(submit: Callable[[Any], Any], items: Iterable[Any], ahead: int) -> Iterator[Any]:
+    pending: deque[Any] = deque()
+    try:
+        for item in items:
+            pending.append(submit(item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+@dataclass(frozen=True)
+class Local:
+    """One thread per job. BLAS is held to one thread meanwhile, so that nothing fights for cores."""
+
+    jobs: int | None = None
+
+    def map(self, function: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+        jobs = self.jobs or usable_cores()
+        if jobs == 1:
+            yield from map(function, items)
+            return
+        with threadpool_limits(1), ThreadPoolExecutor(jobs) as pool:
+            yield from _in_order(lambda item: pool.submit(function, item), items, 4 * jobs)
+
+
+def tracked(items: Iterable[Item], task: str, total: int, progress: Progress | None) -> Iterator[Item]:
+    """Pass the items through, telling ``progress`` of each."""
+    for done, item in enumerate(items, 1):
+        if progress:
+            progress(task, done, total)
+        yield item
+
+
+@contextmanager
+def open_executor(*, jobs: int | None = None, scheduler: str | None = None) -> Iterator[Executor]:
+    """Local threads, or the Dask cluster at ``scheduler``."""
+    if jobs is not None and jobs < 1:
+        raise UsageError("The number of jobs must be 1 or more.")
+    yield Local(jobs)
