@@ -1,4 +1,4 @@
-"""Train the speech detector on background speech, recorded sounds, music and made-up sounds.
+"""Train the speech detector on background speech, lone words, recorded sounds, music and made-up sounds.
 
     python training/speech_detector.py DATA MUSIC OUT [--without KIND,KIND...]
 
@@ -38,13 +38,12 @@ def labelled_speech(samples: np.ndarray, rng: np.random.Generator) -> tuple[np.n
     """Clean speech, and labels from its energy. Often only a word's length of it is left."""
     part = stretch(samples, rng.uniform(0.9, 1.1), rng)
     whole, level = (
-        10 * np.log10(np.diff(x[: len(x) // STEP * STEP].reshape(-1, STEP)).var(1) + 1e-9)
-        for x in (samples, part)
+        10 * np.log10(np.diff(x[: len(x) // STEP * STEP].reshape(-1, STEP)).var(1) + 1e-9) for x in (samples, part)
     )
     low, high = np.percentile(whole, [8, 97])
     loud = level > max(low + 0.3 * (high - low), high - 32)
     labels = np.convolve(loud, np.ones(7), "same") >= 2
-    if labels.any() and rng.random() < 0.35:
+    if len(samples) > 1.5 * RATE and labels.any() and rng.random() < 0.35:
         centre, reach = rng.choice(np.flatnonzero(level >= level.max() - 10)), rng.integers(7, 20)
         keep = np.abs(np.arange(FRAMES) - centre) <= reach
         part, labels = part * np.convolve(np.repeat(keep, STEP), np.hanning(320) / 160, "same"), labels & keep
@@ -69,7 +68,7 @@ def example(speech: list, sounds: list, rng: np.random.Generator) -> tuple[np.nd
     if rng.random() < 0.3 and (other := sound()).samples.any():
         audio = degrade.add_noise(audio, other, snr_db=rng.uniform(2, 25), rng=rng)
     if rng.random() < 0.55:
-        audio = degrade.add_noise(audio, Audio(steady(LENGTH, rng), RATE), snr_db=rng.uniform(-4, 35), rng=rng)
+        audio = degrade.add_noise(audio, Audio(steady(LENGTH, rng), RATE), snr_db=rng.uniform(-7, 35), rng=rng)
     if rng.random() < 0.08:
         audio = Audio(audio.normalised().samples.clip(-0.25, 0.25), RATE)
     audio = degrade.telephone(audio, rng=rng) if rng.random() < 0.35 else degrade.microphone(audio, rng=rng)
@@ -137,6 +136,8 @@ def main() -> None:
         kinds.setdefault(path.stem.split("_")[0], []).append(load(path))
     sounds = [kinds[kind] for kind in kinds if kind not in args.without.split(",")]
     speech = [load(path) for path in sorted(args.data.glob("corpora/background/*/*.opus"))]
+    for word in ("three", "five", "zero"):  # lone words are easily taken for sneezes and barks
+        speech += [load(path) for path in sorted(args.data.glob(f"corpora/words/*/{word}_*.flac"))]
     features, labels = zip(*(example(speech, sounds, rng) for _ in range(args.examples)), strict=True)
     save_file(train(np.stack(features), np.stack(labels), args.steps, rng), args.out)
 

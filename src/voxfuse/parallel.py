@@ -1,6 +1,8 @@
 """The one seam through which bulk work runs: on this machine's cores, or on a Dask cluster."""
 
 import os
+import pickle
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -64,6 +66,26 @@ class Local:
             yield from _in_order(lambda item: pool.submit(function, item), items, 4 * jobs)
 
 
+@dataclass(frozen=True)
+class Cluster:
+    """Dask Distributed. The scheduler runs a job again if its worker dies."""
+
+    client: Any
+
+    def map(self, function: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+        # The function may carry megabytes of trained weights. As a task of its own it travels once to
+        # each worker and, unlike scattered data, it is made again when a worker dies.
+        shared = self.client.submit(pickle.loads, pickle.dumps(function), pure=False)
+        ahead = 8 * max(2, sum(self.client.nthreads().values()))
+        yield from _in_order(
+            lambda item: self.client.submit(_call, shared, pickle.dumps(item), pure=False), items, ahead
+        )
+
+
+def _call(function: Callable[[Any], Any], pickled_item: bytes) -> Any:
+    return function(pickle.loads(pickled_item))  # Dask would take bare items apart, looking for tasks
+
+
 def tracked(items: Iterable[Item], task: str, total: int, progress: Progress | None) -> Iterator[Item]:
     """Pass the items through, telling ``progress`` of each."""
     for done, item in enumerate(items, 1):
@@ -77,4 +99,21 @@ def open_executor(*, jobs: int | None = None, scheduler: str | None = None) -> I
     """Local threads, or the Dask cluster at ``scheduler``."""
     if jobs is not None and jobs < 1:
         raise UsageError("The number of jobs must be 1 or more.")
-    yield Local(jobs)
+    if scheduler is None:
+        yield Local(jobs)
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise UsageError("A cluster needs Dask. Install voxfuse with its 'cluster' extra.") from error
+    try:
+        client = Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"No Dask scheduler answers at {scheduler}. Check the address.") from error
+    with client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        try:
+            client.wait_for_workers(1, timeout=30)
+        except TimeoutError as error:
+            raise UsageError(f"The cluster has no workers. Start one with: dask worker {scheduler}") from error
+        yield Cluster(client)

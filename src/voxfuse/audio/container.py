@@ -59,7 +59,7 @@ class Container:
         for frame in self._frames():
             if jumped:
                 position, jumped = round(((frame.time or 0) - self._origin) * self.rate), False
-            ready = []
+            ready: list[av.AudioFrame] = []
             if converter is None or form != (frame.format.name, frame.layout.name, frame.sample_rate):
                 ready = converter.resample(None) if converter else []
                 form = (frame.format.name, frame.layout.name, frame.sample_rate)

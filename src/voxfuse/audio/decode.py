@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -16,7 +16,7 @@ import soxr
 
 from voxfuse.audio import source as limits
 from voxfuse.audio.container import Container
-from voxfuse.audio.signal import RATE, Audio
+from voxfuse.audio.signal import RATE, Audio, Segment
 from voxfuse.audio.source import HEADERLESS, AudioInput, as_clip, name_of
 from voxfuse.errors import AudioError, LimitError, UsageError
 
@@ -33,11 +33,10 @@ class Recording:
 
     def __init__(self, audio: AudioInput) -> None:
         self._clip, self.name = as_clip(audio), name_of(audio)
-        self._source: Any = self._clip.source
+        given: Any = self._clip.source
         self.cut_off = False
         self._check_options()
-        if hasattr(self._source, "read"):
-            self._source = self._seekable(self._source)
+        self._source: Any = self._seekable(given) if hasattr(given, "read") else given
         self._kept: list[np.ndarray] | None = None
         self._length = 0
         kept, envelopes = [], []
@@ -62,15 +61,34 @@ class Recording:
     def seconds(self) -> float:
         return self._length / self.rate
 
-    def channel(self, number: int) -> Audio:
-        """One channel, whole, at its own rate."""
+    @property
+    def notices(self) -> list[str]:
+        return [f"The file is cut off or damaged; {self.seconds:.1f} s of it could be read."] * self.cut_off
+
+    def require_whole(self) -> None:
+        """Fail if it is too long to hold in memory."""
         if self._length > limits.MAX_WHOLE_SAMPLES:
             raise LimitError(
                 f"{self.name} is too long to take whole: at {self.rate} Hz the limit is "
                 f"{limits.MAX_WHOLE_SAMPLES / self.rate / 60:.0f} minutes. Give a start and an end."
             )
+
+    def channel(self, number: int) -> Audio:
+        """One channel, whole, at its own rate."""
+        self.require_whole()
         parts = [np.ascontiguousarray(block[:, number - 1]) for block in self._blocks()]
         return Audio(np.concatenate([np.zeros(0, np.float32), *parts]), self.rate)
+
+    def joined(self, number: int, spans: Sequence[Segment]) -> Audio:
+        """Spans of one channel, which must be in order, end to end at its own rate and up to the size limit."""
+        bounds = np.round(np.reshape(spans, (-1, 2)) * self.rate).astype(int)
+        parts, position, kept = [np.zeros(0, np.float32)], 0, 0
+        for block in self._blocks():
+            for start, end in (bounds - position)[(bounds[:, 1] > position) & (bounds[:, 0] < position + len(block))]:
+                parts.append(block[max(0, start) : end, number - 1][: limits.MAX_WHOLE_SAMPLES - kept].copy())
+                kept += len(parts[-1])
+            position += len(block)
+        return Audio(np.concatenate(parts), self.rate)
 
     def pieces(self, number: int, seconds: float) -> Iterator[Audio]:
         """One channel at 16 kHz, in pieces of ``seconds``. The last is up to half as long again."""
@@ -99,7 +117,7 @@ class Recording:
             samples, rate = _as_columns(self._source)
             self._accept(rate, samples.shape[1])
             for at in range(0, len(samples), 1 << 18):
-                yield at, _as_float(samples[at : at + (1 << 18)])
+                yield at, as_float(samples[at : at + (1 << 18)])
             return
         with self._open() as file, closing(Container(file, self.name, self._headerless(file))) as container:
             self._accept(container.rate, container.channels)
@@ -120,9 +138,10 @@ class Recording:
                 cause = getattr(error, "strerror", error)
                 raise AudioError(f"Cannot open {self.name}: {cause}. Check the path.") from error
             with file:
-                if not file.seekable():
-                    self._source = self._seekable(file)
-                yield file if file.seekable() else self._source
+                seekable = self._seekable(file)
+                if seekable is not file:  # a pipe can be read only once
+                    self._source = seekable
+                yield seekable
         else:
             raise UsageError("Give audio as a path, bytes, a binary file object, or (samples, rate).")
 
@@ -200,7 +219,8 @@ def _as_columns(source: Audio | tuple[Any, ...]) -> tuple[np.ndarray, int]:
     return samples.T if 0 < samples.shape[0] < samples.shape[1] else samples, int(source[1])
 
 
-def _as_float(samples: np.ndarray) -> np.ndarray:
+def as_float(samples: np.ndarray) -> np.ndarray:
+    """Samples of any number type as float32, with full scale at 1."""
     if samples.dtype.kind == "f":
         return samples.astype(np.float32)
     half = 2.0 ** (8 * samples.itemsize - 1)

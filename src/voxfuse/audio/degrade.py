@@ -1,22 +1,17 @@
 """Make clean audio worse in known ways: noise, a room, a telephone line. The generator is the seed."""
 
-import io
-from typing import Literal, cast
+from typing import Literal
 
-import av
 import numpy as np
 
 from voxfuse.audio.decode import Recording
+from voxfuse.audio.encode import encoded
 from voxfuse.audio.signal import Audio
 from voxfuse.errors import AudioError, UsageError
 
 PHONE_RATE = 8000
 Codec = Literal["g711", "g726", "opus"]
-_ENCODERS = {
-    "g711": ("wav", "pcm_mulaw", 64_000),
-    "g726": ("wav", "g726", 24_000),
-    "opus": ("ogg", "libopus", 7000),
-}
+_ENCODERS = {"g711": ("wav", "pcm_mulaw", 64_000), "g726": ("wav", "g726", 24_000), "opus": ("ogg", "libopus", 7000)}
 
 
 def add_noise(audio: Audio, noise: Audio, *, snr_db: float, rng: np.random.Generator) -> Audio:
@@ -32,24 +27,21 @@ def add_noise(audio: Audio, noise: Audio, *, snr_db: float, rng: np.random.Gener
 
 def white_noise(like: Audio, *, rng: np.random.Generator) -> Audio:
     """Gaussian noise with the length and rate of ``like``."""
-    return Audio(rng.standard_normal(len(like.samples)), like.rate)
+    return Audio(rng.standard_normal(len(like.samples), np.float32), like.rate)
 
 
-def narrowband_noise(
-    like: Audio, *, centre_hz: float, rng: np.random.Generator, width_hz: float = 365.0
-) -> Audio:
+def narrowband_noise(like: Audio, *, centre_hz: float, rng: np.random.Generator, width_hz: float = 365.0) -> Audio:
     """Gaussian noise through a sixth-order Butterworth band-pass (Higgins, Damper and Dodd, section 3)."""
-    from scipy.signal import butter, sosfilt  # slow to import, and not needed to identify
-
-    band = (centre_hz - width_hz / 2, centre_hz + width_hz / 2)
-    if not 0 < band[0] < band[1] < like.rate / 2:
+    low, high = centre_hz - width_hz / 2, centre_hz + width_hz / 2
+    if not 0 < low < high < like.rate / 2:
         raise UsageError(
             f"Noise at {centre_hz:g} Hz does not fit {like.rate} Hz audio. "
             f"Choose a centre between {width_hz / 2:g} and {(like.rate - width_hz) / 2:g} Hz."
         )
-    settle = like.rate // 10
-    noise = rng.standard_normal(settle + len(like.samples))
-    return Audio(sosfilt(butter(3, band, "bandpass", fs=like.rate, output="sos"), noise)[settle:], like.rate)
+    noise = white_noise(like, rng=rng)
+    # The digital filter's gain in closed form. Its phase does not matter to Gaussian noise.
+    at, low, high = (np.tan(np.pi * hz / like.rate) for hz in (_frequencies(noise) + 1e-6, low, high))
+    return _filtered(noise, (1 + ((at**2 - low * high) / (at * (high - low))) ** 6) ** -0.5)
 
 
 def ambient_noise(like: Audio, *, rng: np.random.Generator) -> Audio:
@@ -57,10 +49,10 @@ def ambient_noise(like: Audio, *, rng: np.random.Generator) -> Audio:
     noise = white_noise(like, rng=rng)
     hz = _frequencies(noise)
     slope_db = rng.uniform(-7, 0) * np.log2(np.maximum(hz, 100) / 100)
-    samples = _filtered(noise, 10 ** ((slope_db + _colour_db(hz, 5.0, rng)) / 20)).samples
+    samples = _filtered(noise, _gain(slope_db + _colour_db(hz, 5.0, rng))).samples
     knots = rng.normal(0, rng.uniform(0, 4), int(like.seconds * 3) + 2)
     drift_db = np.interp(np.linspace(0, len(knots) - 1, len(samples)), np.arange(len(knots)), knots)
-    return Audio(samples * 10 ** (drift_db / 20), like.rate)
+    return Audio(samples * _gain(drift_db), like.rate)
 
 
 def room(audio: Audio, *, rng: np.random.Generator, response: Audio | None = None) -> Audio:
@@ -81,33 +73,21 @@ def room(audio: Audio, *, rng: np.random.Generator, response: Audio | None = Non
 
 def microphone(audio: Audio, *, rng: np.random.Generator, colour_db: float = 3.0) -> Audio:
     """Colour the spectrum with a smooth random curve whose deviation is about ``colour_db``."""
-    return _filtered(audio, 10 ** (_colour_db(_frequencies(audio), colour_db, rng) / 20))
+    return _filtered(audio, _gain(_colour_db(_frequencies(audio), colour_db, rng)))
 
 
-def telephone(
-    audio: Audio, *, rng: np.random.Generator, codec: Codec = "g711", colour_db: float = 4.0
-) -> Audio:
+def telephone(audio: Audio, *, rng: np.random.Generator, codec: Codec = "g711", colour_db: float = 4.0) -> Audio:
     """Send audio down a random line: handset colour, the telephone band, a codec. The result is 8 kHz."""
     audio = audio.resampled(PHONE_RATE)
     hz = _frequencies(audio)
     high_pass = (rng.uniform(120, 380) / np.maximum(hz, 1)) ** (2 * rng.integers(2, 6))
     low_pass = (hz / rng.uniform(3100, 3700)) ** (2 * rng.integers(6, 16))
-    gain = 10 ** (_colour_db(hz, colour_db, rng) / 20) / np.sqrt((1 + high_pass) * (1 + low_pass))
+    gain = _gain(_colour_db(hz, colour_db, rng)) / np.sqrt((1 + high_pass) * (1 + low_pass))
     line = _filtered(audio, gain).samples
     level = rng.uniform(0.2, 0.9) / max(float(np.abs(line).max(initial=0)), 1e-12)
-    return Audio(_through_codec(line * level, codec), PHONE_RATE)
-
-
-def _through_codec(samples: np.ndarray, codec: Codec) -> np.ndarray:
-    container_name, encoder, bit_rate = _ENCODERS[codec]
-    frame = av.AudioFrame.from_ndarray((samples[None] * 32767).astype(np.int16), format="s16", layout="mono")
-    frame.sample_rate = PHONE_RATE
-    file = io.BytesIO()
-    with av.open(file, "w", format=container_name) as container:
-        stream = cast(av.AudioStream, container.add_stream(encoder, rate=PHONE_RATE, layout="mono"))
-        stream.bit_rate = bit_rate
-        container.mux([*stream.encode(frame), *stream.encode(None)])
-    return Recording(file.getvalue()).channel(1).resampled(PHONE_RATE).samples[: len(samples)]
+    container, encoder, bit_rate = _ENCODERS[codec]
+    sent = encoded(Audio(line * level, PHONE_RATE), container, encoder, bit_rate=bit_rate)
+    return Recording(sent).channel(1).resampled(PHONE_RATE).cut(0, audio.seconds)
 
 
 def _colour_db(hz: np.ndarray, deviation_db: float, rng: np.random.Generator) -> np.ndarray:
@@ -121,8 +101,14 @@ def _colour_db(hz: np.ndarray, deviation_db: float, rng: np.random.Generator) ->
     )
 
 
+def _gain(db: np.ndarray) -> np.ndarray:
+    return np.exp(db.astype(np.float32) * np.float32(np.log(10) / 20))
+
+
 def _fft_size(length: int) -> int:
-    return 1 << length.bit_length()
+    """A size of at least ``length`` that the FFT is quick at."""
+    step = 1 << max(1, length.bit_length() - 3)
+    return -(-length // step) * step
 
 
 def _frequencies(audio: Audio) -> np.ndarray:
@@ -131,8 +117,8 @@ def _frequencies(audio: Audio) -> np.ndarray:
 
 def _filtered(audio: Audio, gain: np.ndarray) -> Audio:
     """Apply a zero-phase filter given at ``_frequencies(audio)``."""
-    spectrum = np.fft.rfft(audio.samples, 2 * (len(gain) - 1)) * gain.astype(np.float32)
-    return Audio(np.fft.irfft(spectrum)[: len(audio.samples)], audio.rate)
+    spectrum = np.fft.rfft(audio.samples, 2 * (len(gain) - 1), norm="ortho") * gain.astype(np.float32)
+    return Audio(np.fft.irfft(spectrum, norm="ortho")[: len(audio.samples)], audio.rate)
 
 
 def _rms(samples: np.ndarray) -> float:

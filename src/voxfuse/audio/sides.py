@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from voxfuse.audio.decode import Recording
-from voxfuse.audio.signal import RATE, Audio, Segment
+from voxfuse.audio.signal import RATE, Audio
 from voxfuse.audio.source import AudioInput
 from voxfuse.audio.speech import find_speech
-from voxfuse.audio.utterance import Utterance, analyse
+from voxfuse.audio.utterance import Utterance, analyse, as_speech
 from voxfuse.errors import TwoSidesError
 
 PIECE_SECONDS = 30.0
 HEARD_SECONDS = 90.0
 """The most speech that the experts hear of one recording. More would cost time and add no accuracy."""
 _EXCERPT_SECONDS = 3.0
+_BLIP_SECONDS = 1.0  # less than this in a long recording is more likely a note of music than a word
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +44,8 @@ class Excerpts:
                 self._kept, self._stride = self._kept[::2], 2 * self._stride
 
     def utterance(self) -> Utterance:
-        audio = Audio(np.concatenate([np.zeros(0), *self._kept]), RATE)
-        heard = analyse(audio, segments=(Segment(0, audio.seconds),) if self._kept else ())
-        return replace(heard, quality=replace(heard.quality, speech_seconds=self.seconds))
+        heard = as_speech(Audio(np.concatenate([np.zeros(0), *self._kept]), RATE))
+        return replace(heard, quality=replace(heard.quality, speech_seconds=round(self.seconds, 2)))
 
 
 def hear(recording: Recording) -> list[Side]:
@@ -59,9 +59,7 @@ def one_side(recording: Recording) -> Side:
     sides = hear(recording)
     if len(sides) > 1:
         numbers = " and ".join(str(side.channel) for side in sides)
-        raise TwoSidesError(
-            f"{recording.name} has different speech on channels {numbers}. Choose one with --channel."
-        )
+        raise TwoSidesError(f"{recording.name} has different speech on channels {numbers}. Choose one with --channel.")
     return sides[0]
 
 
@@ -77,4 +75,4 @@ def _utterance(recording: Recording, channel: int) -> Utterance:
     excerpts = Excerpts()
     for piece in recording.pieces(channel, PIECE_SECONDS):
         excerpts.add(piece.joined(find_speech(piece)))
-    return excerpts.utterance()
+    return (excerpts if excerpts.seconds >= _BLIP_SECONDS else Excerpts()).utterance()

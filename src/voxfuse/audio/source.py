@@ -1,8 +1,10 @@
 """The ways in which audio can be handed over, and the limits on it."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import IO
+from numbers import Real
+from typing import IO, Any
 
 import numpy as np
 
@@ -40,6 +42,8 @@ class Clip:
     """One of ``HEADERLESS``, for audio that has neither a header nor an extension."""
     max_seconds: float = MAX_HOURS * 3600
     """Decoding stops with an error past this length."""
+    name: str | None = None
+    """What to call it, where the source is no path."""
 
 
 AudioInput = Source | Clip
@@ -49,8 +53,17 @@ def as_clip(audio: AudioInput) -> Clip:
     return audio if isinstance(audio, Clip) else Clip(audio)
 
 
+def as_many(audio: AudioInput | Iterable[AudioInput]) -> list[AudioInput]:
+    """One recording or several, as a list."""
+    given: Any = audio
+    is_pair = isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], Real)
+    is_one = is_pair or hasattr(given, "read") or isinstance(given, str | bytes | np.ndarray)
+    return list(given) if isinstance(given, Iterable) and not is_one else [given]
+
+
 def name_of(audio: AudioInput) -> str:
     """What to call the input in results and messages."""
-    source = as_clip(audio).source
+    clip = as_clip(audio)
+    source = clip.name or clip.source
     name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
     return os.fspath(name) if isinstance(name, str | os.PathLike) else "<audio>"

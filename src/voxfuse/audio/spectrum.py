@@ -36,17 +36,13 @@ def windowed_frames(
 
 
 def power_spectrum(
-    audio: Audio,
-    *,
-    frame: float = 0.025,
-    hop: float = 0.010,
-    pre_emphasis: float = 0.97,
-    window: Window = np.hamming,
+    audio: Audio, *, frame: float = 0.025, hop: float = 0.010, pre_emphasis: float = 0.97, window: Window = np.hamming
 ) -> Spectrum:
     """The short-time power spectrum, with each frame padded to a power of two."""
     frames = windowed_frames(audio, frame=frame, hop=hop, pre_emphasis=pre_emphasis, window=window)
-    bins = np.fft.rfft(frames, 1 << (frames.shape[1] - 1).bit_length())
-    return Spectrum(bins.real**2 + bins.imag**2, audio.rate)
+    size = 1 << (frames.shape[1] - 1).bit_length()
+    bins = np.fft.rfft(frames, size, norm="forward")  # NumPy's default norm would compute in float64
+    return Spectrum((bins.real**2 + bins.imag**2) * np.float32(size**2), audio.rate)
 
 
 def mel_spaced(low_hz: float, high_hz: float, count: int) -> np.ndarray:

@@ -17,7 +17,7 @@ HOP = 0.02
 DILATIONS = (1, 2, 3, 6, 12)
 _FRAME = 0.032
 _PEAK_REACH = 25  # frames on either side among which the local level is taken
-_SPEECH, _SURE = -0.5, 2.5  # log odds at which a span goes on, and that its best part must reach
+_SPEECH, _SURE = -0.5, 1.5  # log odds at which a span goes on, and that its best part must reach
 _SURE_FRAMES = 7
 _BRIDGE = 0.1
 

@@ -16,6 +16,8 @@ class Utterance:
     audio: Audio
     segments: tuple[Segment, ...]
     quality: Quality
+    is_copy: bool = False
+    """Whether it is a recording that was degraded on purpose."""
 
     @property
     def has_speech(self) -> bool:
@@ -40,3 +42,8 @@ def analyse(audio: Audio, *, segments: tuple[Segment, ...] | None = None) -> Utt
         heard = heard.resampled(8000).resampled(RATE)
     gain = LEVEL / (heard.joined(segments).samples.std() + 1e-12)
     return Utterance(Audio(heard.samples * gain, RATE), segments, quality)
+
+
+def as_speech(audio: Audio) -> Utterance:
+    """Prepare audio that is known to be speech from end to end."""
+    return analyse(audio, segments=(Segment(0, audio.seconds),) if len(audio.samples) else ())

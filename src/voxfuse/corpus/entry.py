@@ -62,6 +62,4 @@ def check_files(entries: Iterable[Entry]) -> None:
     missing = [entry for entry in entries if not entry.path.is_file()]
     if missing:
         more = f" So are {len(missing) - 1} more." if len(missing) > 1 else ""
-        raise CorpusError(
-            f"{missing[0].origin}: {missing[0].path} is missing.{more} Paths are relative to the list."
-        )
+        raise CorpusError(f"{missing[0].origin}: {missing[0].path} is missing.{more} Paths are relative to the list.")

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -15,19 +15,18 @@ Arrays = dict[str, np.ndarray]
 class Expert(Protocol):
     """An immutable, already trained judge of voices."""
 
-    @property
-    def name(self) -> str: ...
+    name: str
+    needs_phrase: bool
+    """Whether it compares takes of one pass-phrase. The others hear any speech, and degraded copies too."""
+    fingerprint: str
+    """Changes with the weights and the algorithm, and so outdates cached arrays."""
 
     @property
     def streams(self) -> tuple[str, ...]:
         """The names of the scores that it gives for each speaker."""
 
-    @property
-    def fingerprint(self) -> str:
-        """Changes with the settings, the weights and the algorithm, and so outdates cached arrays."""
-
-    def extract(self, utterance: Utterance) -> Arrays | None:
-        """Observe an utterance, or abstain."""
+    def extract(self, utterance: Utterance) -> Arrays:
+        """Observe an utterance that has speech."""
 
     def enrol(self, observations: Sequence[Arrays]) -> Arrays | None:
         """Make one speaker's template, whatever the order of the observations, or abstain."""
@@ -36,10 +35,29 @@ class Expert(Protocol):
         """Scores of shape (templates, streams), higher for the same voice. NaN abstains."""
 
 
-def fingerprint_of(settings: str, arrays: Arrays) -> str:
-    """A short hash of a description of the algorithm and of its trained arrays."""
-    digest = hashlib.sha256(settings.encode())
+@runtime_checkable
+class Sketcher(Expert, Protocol):
+    """An expert that can also place a voice by a short vector, for shortlists and for clustering."""
+
+    def sketch(self, arrays: Arrays) -> np.ndarray:
+        """A unit vector for an observation or a template. Cosines between them roughly rank as scores do."""
+
+
+def fingerprint_of(algorithm: str, arrays: Arrays) -> str:
+    """A short hash of an algorithm's name and version, and of its trained arrays."""
+    digest = hashlib.sha256(algorithm.encode())
     for name in sorted(arrays):
         digest.update(name.encode())
-        digest.update(np.ascontiguousarray(arrays[name]).data)
+        digest.update(np.ascontiguousarray(arrays[name]).ravel().data)
     return digest.hexdigest()[:16]
+
+
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    """The arrays as one part of a larger set."""
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}
+
+
+def part(arrays: Arrays, prefix: str) -> Arrays:
+    """The inverse of ``prefixed``."""
+    prefix += "/"
+    return {name[len(prefix) :]: array for name, array in arrays.items() if name.startswith(prefix)}

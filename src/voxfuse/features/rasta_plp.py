@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from voxfuse.features.lpc import cepstra_of, levinson
 from voxfuse.audio.spectrum import Spectrum
+from voxfuse.features.lpc import cepstra_of, levinson
 
 _POLE = 0.94
 _BLOCK = 64
@@ -13,9 +13,7 @@ _STEPS = np.arange(_BLOCK)
 _DECAY = np.tril(_POLE ** (_STEPS[:, None] - _STEPS)).astype(np.float32)
 
 
-def rasta_plp(
-    spectrum: Spectrum, *, order: int = 12, high_hz: float | None = None, floor: float = 1e-10
-) -> np.ndarray:
+def rasta_plp(spectrum: Spectrum, *, order: int = 12, high_hz: float | None = None, floor: float = 1e-10) -> np.ndarray:
     """Cepstra 0 to ``order``, shape (frames, order + 1), from the spectrum below ``high_hz``."""
     bank, loudness = _bark_bank(spectrum.power.shape[1], spectrum.rate, high_hz or spectrum.rate / 2)
     bands = np.exp(rasta_filter(np.log(spectrum.power @ bank + np.float32(floor))))

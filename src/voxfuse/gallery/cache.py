@@ -24,6 +24,10 @@ class Cache:
     def __init__(self, database: Database, fingerprint: str) -> None:
         self._db, self._fingerprint = database, fingerprint
 
+    def has(self, recording: int) -> bool:
+        query = "SELECT 1 FROM observations WHERE recording = ? AND fingerprint = ?"
+        return bool(self._db.value(query, recording, self._fingerprint))
+
     def observation(self, recording: int) -> Arrays | None:
         query = "SELECT arrays FROM observations WHERE recording = ? AND fingerprint = ?"
         found = self._db.value(query, recording, self._fingerprint)

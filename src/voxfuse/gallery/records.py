@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from voxfuse.audio import Audio
+from voxfuse.audio.encode import as_int16
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +61,7 @@ def name_mark(name: str) -> str:
 
 def encode(audio: Audio) -> tuple[str, bytes]:
     """The samples as 16-bit integers where that loses nothing, and otherwise as they are."""
-    whole = (audio.samples * 32768).clip(-32768, 32767).astype("<i2")
-    if np.array_equal(whole / np.float32(32768), audio.samples):
+    if (whole := as_int16(audio)) is not None:
         return "<i2", whole.tobytes()
     return "<f4", audio.samples.astype("<f4").tobytes()
 

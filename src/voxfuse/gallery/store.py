@@ -88,9 +88,10 @@ class Gallery:
     def revision_of(self, speaker: int) -> int | None:
         return self._db.value("SELECT revision FROM speakers WHERE id = ?", speaker)
 
-    def speakers_with(self, phrase: str) -> list[int]:
-        query = "SELECT DISTINCT speaker FROM recordings WHERE phrase = ? AND phrase != ''"
-        return [speaker for (speaker,) in self._db.rows(query, phrase)]
+    def has_phrase(self, phrase: str, takes: int) -> bool:
+        """Whether anybody has this many takes of it."""
+        query = "SELECT 1 FROM recordings WHERE phrase = ? AND phrase != '' GROUP BY speaker HAVING count(*) >= ?"
+        return bool(self._db.value(query + " LIMIT 1", phrase, takes))
 
     def recordings(self, speaker: int) -> list[RecordingInfo]:
         query = """SELECT id, hash, nullif(phrase, ''), session, source, enrolled, seconds, speech_seconds
@@ -105,6 +106,8 @@ class Gallery:
 
     def audio(self, recording: int) -> Audio | None:
         rows = self._db.rows("SELECT rate, encoding, samples FROM audio WHERE recording = ?", recording)
+        if not rows and self._db.value("SELECT 1 FROM recordings WHERE id = ?", recording):
+            raise GalleryError(f"The audio of recording {recording} is gone. Restore the gallery from a backup.")
         return decode(*rows[0]) if rows else None
 
     def add(self, name: str, take: Take) -> int | None:

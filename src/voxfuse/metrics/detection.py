@@ -41,8 +41,6 @@ def min_cllr(targets: np.ndarray, nontargets: np.ndarray) -> float:
     from scipy.optimize import isotonic_regression
 
     _, group = np.unique(np.concatenate([targets, nontargets]), return_inverse=True)
-    yes, no = (
-        np.bincount(part, minlength=group.max() + 1) / len(part) for part in np.split(group, [len(targets)])
-    )
+    yes, no = (np.bincount(part, minlength=group.max() + 1) / len(part) for part in np.split(group, [len(targets)]))
     posterior = isotonic_regression(yes / (yes + no), weights=yes + no).x.clip(0, 1)
     return float(-(yes[yes > 0] @ np.log2(posterior[yes > 0]) + no[no > 0] @ np.log2(1 - posterior[no > 0])) / 2)

@@ -67,6 +67,10 @@ class GMM:
         """The natural log density of each frame."""
         return np.concatenate([scores for _, _, scores in self._blocks(frames)])
 
+    def posteriors(self, frames: np.ndarray) -> np.ndarray:
+        """Each component's share of each frame, shape (components, frames)."""
+        return np.hstack([density * terms[-1] for terms, density, _ in self._blocks(frames)])
+
     def statistics(self, frames: np.ndarray) -> Statistics:
         """The E step on frames of shape (frames, dimensions)."""
         size = self.means.shape[1]

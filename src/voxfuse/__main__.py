@@ -1,0 +1,3 @@
+from voxfuse.cli import main
+
+main()

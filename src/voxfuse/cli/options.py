@@ -1,0 +1,110 @@
+"""Options that several commands share."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from voxfuse.cli.output import notice, progress_bar
+from voxfuse.errors import UsageError
+
+if TYPE_CHECKING:
+    from voxfuse import Clip, Recognizer
+    from voxfuse.corpus import Entry
+
+Decorator = Callable[[Any], Any]
+
+
+def _all(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+gallery = click.option(
+    "--gallery", metavar="FILE", help="The gallery. By default $VOXFUSE_GALLERY, or one in your data folder."
+)
+model = _all(
+    click.option(
+        "--model",
+        metavar="MODEL",
+        help="auto, none, an ONNX file, or hf:OWNER/REPO/FILE. By default $VOXFUSE_MODEL, or auto.",
+    ),
+    click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Where the neural model runs."),
+)
+system = click.option("--system", metavar="FILE", help="Use the output of `voxfuse train`, not the shipped system.")
+jobs = click.option("--jobs", type=click.IntRange(1), help="Cores to use. By default, all that are allowed.")
+bulk = _all(jobs, click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."))
+source = click.option("--from", "source", metavar="SOURCE", help="A folder, CSV list, Kaldi directory or TIMIT tree.")
+phrase = click.option("--phrase", metavar="TEXT", help="The pass-phrase that is spoken.")
+explain = click.option("--explain", is_flag=True, help="Show each expert's evidence and weight.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each result.")
+force = click.option("--force", is_flag=True, help="Enrol even what sounds like another voice, or several.")
+clip = _all(
+    click.option("--channel", type=click.IntRange(1), help="Use this channel alone, counting from 1."),
+    click.option("--start", type=float, metavar="SECONDS", help="Skip what comes before this time."),
+    click.option("--end", type=float, metavar="SECONDS", help="Skip what comes after this time."),
+    click.option(
+        "--input-format", metavar="NAME", help="For headerless audio: ulaw, alaw, gsm, g722, sln, sln16 or sln48."
+    ),
+)
+
+
+def rate(default: float) -> Decorator:
+    return click.option(
+        "--false-accept-rate", "rate", default=default, metavar="P", help="The chance that a stranger gets a name."
+    )
+
+
+def clip_of(file: str, options: dict[str, Any]) -> "Clip":
+    """The audio that a FILE argument and the ``clip`` options name. ``-`` is standard input."""
+    from voxfuse import Clip
+
+    return Clip(
+        sys.stdin.buffer if file == "-" else file,
+        *(options[name] for name in ("start", "end", "channel", "input_format")),
+    )
+
+
+def narrowed(entry: "Entry", options: dict[str, Any]) -> "Entry":
+    """A list's row, with the ``clip`` options wherever the list is silent."""
+    if options["input_format"]:
+        raise UsageError("In a list, headerless files go by their extension. Drop --input-format.")
+    return replace(
+        entry, **{name: options[name] for name in ("start", "end", "channel") if getattr(entry, name) is None}
+    )
+
+
+@contextmanager
+def settings_of(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """A recognizer's keyword arguments from a command's options, with its executor and progress bar open."""
+    from voxfuse.parallel import open_executor
+
+    with open_executor(jobs=options.get("jobs"), scheduler=options.get("scheduler")) as executor, progress_bar() as bar:
+        yield {
+            "model": _either("model", options),
+            "system": options.get("system"),
+            "device": options.get("device", "cpu"),
+            "executor": executor,
+            "progress": bar,
+            "notify": notice,
+        }
+
+
+@contextmanager
+def recognizer(options: dict[str, Any]) -> Iterator["Recognizer"]:
+    from voxfuse import Recognizer
+
+    with settings_of(options) as settings, Recognizer(_either("gallery", options), **settings) as voices:
+        yield voices
+
+
+def _either(name: str, options: dict[str, Any]) -> str | None:
+    """An option that may stand before the command or after it."""
+    return options.get(name) or click.get_current_context().find_root().params.get(name)

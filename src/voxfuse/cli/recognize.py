@@ -1,0 +1,161 @@
+"""The main job: demo, enroll, identify, verify, compare."""
+
+from typing import Any
+
+import click
+
+from voxfuse.cli import options as opt
+from voxfuse.cli.output import finish, notice, percent, say, say_json, show_table
+from voxfuse.cli.show import answer_of, show_enrolments, show_explanation, show_results
+from voxfuse.errors import UsageError
+
+
+@click.command()
+def demo() -> None:
+    """Enrol three real voices in a temporary gallery, and identify other clips. It needs no network."""
+    from voxfuse import Recognizer
+    from voxfuse.demo import demo_probes, enroll_demo_voices
+
+    with Recognizer(":memory:", model="none") as voices:
+        for enrolled in enroll_demo_voices(voices):
+            say(f"Enrolled {enrolled.speaker} from {enrolled.total_speech_seconds:.0f} s of speech.")
+        rows = []
+        for kind, truth, audio in demo_probes():
+            result = voices.identify(audio)
+            best = result.candidates[0]
+            nearest = f"{best.speaker} ({best.llr:+.1f}, {percent(best.probability)})"
+            rows.append([kind, truth or "unknown", answer_of(result), nearest])
+    say()
+    show_table(["New clip", "Truth", "Answer", "Nearest (LLR, probability)"], rows)
+    click.echo(
+        "\nThat was the built-in experts alone. Your own gallery adds a neural model. Try your files:\n\n"
+        "  voxfuse enroll ada ada-1.wav ada-2.m4a\n"
+        "  voxfuse identify call.wav"
+    )
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.argument("files", nargs=-1)
+@opt.source
+@opt.phrase
+@click.option("--session", metavar="TEXT", help="The occasion of these recordings, for `gallery adapt`.")
+@click.option("--mic", is_flag=True, help="Record from the microphone until there is enough speech.")
+@opt.force
+@opt.clip
+@opt.as_json
+@opt.gallery
+@opt.model
+@opt.system
+@opt.bulk
+def enroll(name: str | None, files: tuple[str, ...], source: str | None, mic: bool, **options: Any) -> None:
+    """Add recordings of a speaker, or of many speakers with --from."""
+    from voxfuse.corpus import read_corpus
+    from voxfuse.recognizer import Offer
+
+    if bool(files) + bool(source) + mic != 1 or (name is None) != bool(source):
+        raise UsageError("Give a NAME with FILES, a NAME with --mic, or --from SOURCE.")
+    phrase, session, force = options["phrase"], options["session"], options["force"]
+    if source:
+        named = [
+            (str(e.speaker), Offer(opt.narrowed(e, options).clip, e.phrase or phrase, e.session or session, force))
+            for e in read_corpus(source, labelled=True)
+        ]
+    elif mic:
+        from voxfuse.cli.microphone import guided_takes
+
+        named = [(str(name), Offer(take, phrase, session, force)) for take in guided_takes(phrase)]
+    else:
+        named = [(str(name), Offer(opt.clip_of(file, options), phrase, session, force)) for file in files]
+    with opt.recognizer(options) as voices:
+        failed = show_enrolments(voices.enroll_each(named), options["as_json"])
+    finish(2 * failed)
+
+
+@click.command()
+@click.argument("files", nargs=-1)
+@opt.source
+@click.option("--top", default=3, type=click.IntRange(1), help="Candidates to list. It changes no answer.")
+@opt.phrase
+@opt.rate(0.02)
+@opt.explain
+@opt.clip
+@opt.as_json
+@opt.gallery
+@opt.model
+@opt.bulk
+def identify(files: tuple[str, ...], source: str | None, rate: float, **options: Any) -> None:
+    """Say who is speaking in each recording, or "unknown". A FILE of - is standard input."""
+    from voxfuse.corpus import read_corpus
+
+    if bool(files) == bool(source):
+        raise UsageError("Give FILES, or --from SOURCE.")
+    listed = [opt.narrowed(entry, options) for entry in read_corpus(source)] if source else []
+    with opt.recognizer(options) as voices:
+        results = voices.identify_many(
+            listed or [opt.clip_of(file, options) for file in files],
+            top=options["top"],
+            phrase=options["phrase"],
+            false_accept_rate=rate,
+            explain=options["explain"],
+        )
+        failed = show_results(results, options["as_json"])
+    finish(2 * failed)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("file")
+@opt.phrase
+@opt.rate(0.01)
+@opt.explain
+@opt.clip
+@opt.as_json
+@opt.gallery
+@opt.model
+def verify(name: str, file: str, rate: float, phrase: str | None, explain: bool, **options: Any) -> None:
+    """Check that a recording is of NAME. Exits with 0 if accepted, 1 if not, and 2 on an error."""
+    from voxfuse import Result
+    from voxfuse.errors import AudioError
+
+    with opt.recognizer(options) as voices:
+        try:
+            result = voices.verify(
+                name, opt.clip_of(file, options), phrase=phrase, false_accept_rate=rate, explain=explain
+            )
+        except AudioError as error:
+            result = Result(file, "error", message=str(error))
+    show_results([result], options["as_json"])
+    if not options["as_json"] and not result.message:
+        say("Accepted." if result.speaker else "Rejected.")
+    finish({"match": 0, "error": 2}.get(result.decision, 1))
+
+
+@click.command()
+@click.argument("files", nargs=2, metavar="FILE FILE")
+@opt.rate(0.01)
+@opt.explain
+@opt.clip
+@opt.as_json
+@opt.gallery
+@opt.model
+@opt.system
+def compare(files: tuple[str, str], rate: float, explain: bool, **options: Any) -> None:
+    """Say whether two recordings hold the same voice. It needs no gallery."""
+    first, second = (opt.clip_of(file, options) for file in files)
+    with opt.recognizer(options) as voices:
+        found = voices.compare(first, second, false_accept_rate=rate, explain=explain)
+    for text in found.notices:
+        notice(text)
+    if options["as_json"]:
+        say_json(found.to_json())
+    elif found.llr is None or found.probability is None:
+        say(f"No speech in {found.files[found.speech_seconds[1] < found.speech_seconds[0]]}.")
+    else:
+        verdict = "The same voice" if found.decision == "match" else "Different voices" if found.llr < 0 else "Not sure"
+        say(f"{verdict}: LLR {found.llr:+.1f}, probability of one speaker {percent(found.probability)}.")
+        if found.explanation:
+            show_explanation("The other", found.explanation, None)
+
+
+COMMANDS = [demo, enroll, identify, verify, compare]

@@ -1,0 +1,182 @@
+"""The pass-phrase expert: subband HMMs (after Higgins, Damper and Dodd) that survive narrowband noise.
+
+Each band is described by a few cosine coefficients of its own part of the log spectrum, so noise in one
+band cannot leak into another. A state holds a mean spectrum. Before scoring, the probe's measured noise
+is added to the states and to a background codebook, so that what the noise hides counts for nobody. The
+bands share one path through the states, and vote by how far their speech stands above the noise.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from voxfuse.audio import Utterance
+from voxfuse.audio.spectrum import dct_basis, mel_spaced, power_spectrum
+from voxfuse.experts.base import Arrays, fingerprint_of
+from voxfuse.models.vq import quantise, train_codebook
+
+BANDS = 10
+MIN_TAKES = 3
+MAX_SECONDS = 10.0
+_BINS, _BIN_HZ = 129, 31.25
+_FRAMES_PER_STATE = 3
+_FLOOR = np.float32(1e-5)
+_MASK = 2.0  # times the noise that is added to both sides, which steadies the bins that hold only noise
+_TAILS = 4.0  # degrees of freedom of the states' Student distributions
+_TRUSTED_DB = 15.0
+
+
+def band_edges(bands: int = BANDS) -> np.ndarray:
+    """The edges in Hz of mel-spaced bands across the telephone band."""
+    return np.round(mel_spaced(90, 3800, bands + 1) / _BIN_HZ) * _BIN_HZ
+
+
+def observe(utterance: Utterance) -> Arrays:
+    """The ``power`` spectra of the speech frames below 4 kHz, and the ``noise`` spectrum around them."""
+    begin = max(0, utterance.segments[0].start - 0.3)
+    around = utterance.audio.cut(begin, min(utterance.segments[-1].end + 0.3, begin + 3 * MAX_SECONDS))
+    power = power_spectrum(around, window=np.hanning).power[:, :_BINS]
+    steady = np.lib.stride_tricks.sliding_window_view(np.pad(power, ((2, 2), (0, 0)), "edge"), 5, 0).mean(2)
+    noise = np.convolve(1.7 * np.percentile(steady, 20, axis=0), [0.25, 0.5, 0.25], "same")
+    spoken = np.vstack([power[round((a - begin) * 100) : round((b - begin) * 100)] for a, b in utterance.segments])
+    return {"power": spoken[: round(100 * MAX_SECONDS)], "noise": noise.astype(np.float32)}
+
+
+def reliability(observation: Arrays, bands: int = BANDS) -> np.ndarray:
+    """From near 0 for a band that noise fills, to 1 for a band whose speech stands well above it."""
+    edges = _bin_edges(bands)
+    speech, noise = (np.add.reduceat(s, edges)[:-1] for s in (observation["power"].mean(0), observation["noise"]))
+    return np.clip(10 * np.log10((speech + 1e-12) / (noise + 1e-12)) / _TRUSTED_DB, 0.02, 1)
+
+
+class SubbandExpert:
+    """Trained arrays: the ``scales`` of each band's coefficients, and a ``codebook`` of log spectra.
+
+    Its streams are the bands' weighted likelihood ratio, the same over the worst third of the phrase, the
+    likeness of the spectra's movement, the likeness of pace, and how unusual the enrolled take is.
+    """
+
+    name = "subband"
+    streams = ("bands", "worst third", "movement", "pace", "rarity")
+    needs_phrase = True
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.fingerprint = fingerprint_of("subband 1", arrays)
+        self._scales, self._codebook = arrays["scales"], arrays["codebook"]
+
+    def extract(self, utterance: Utterance) -> Arrays:
+        return observe(utterance)
+
+    def enrol(self, observations: Sequence[Arrays]) -> Arrays | None:
+        return self.template(observations) if len(observations) >= MIN_TAKES else None
+
+    def template(self, takes: Sequence[Arrays]) -> Arrays:
+        states, _ = _train_states([_log_spectra(take) for take in takes], self._scales)
+        rarity = -self._background(_coefficients(states, self._scales), self._codebook).mean()
+        return {"states": states, "rarity": np.array([rarity], np.float32)}
+
+    def score(self, observation: Arrays, templates: Sequence[Arrays]) -> np.ndarray:
+        return self.judge(observation, templates)[0]
+
+    def judge(self, observation: Arrays, templates: Sequence[Arrays]) -> tuple[np.ndarray, np.ndarray]:
+        """The streams' scores, and the mean log-likelihood ratio of shape (templates, bands)."""
+        noise, trust = observation["noise"], reliability(observation, len(self._scales))
+        trust = (trust / trust.sum()).astype(np.float32)
+        frames = _coefficients(_log_spectra(observation, _MASK * noise), self._scales)
+        background = self._background(frames, _in_noise(self._codebook, noise))
+        scores, by_band = [], []
+        for template in templates:
+            states = _coefficients(_in_noise(template["states"], noise), self._scales)
+            fits = _log_densities(frames, states)
+            times, path = _align(np.tensordot(trust, fits, 1))
+            ratios = fits[:, times, path] - background[:, times]
+            thirds = [third.mean() for third in np.array_split(trust @ ratios, 3)]
+            heard, expected = ((x - x.mean(1, keepdims=True))[..., 1:] for x in (frames[:, times], states[:, path]))
+            movement = np.vdot(heard, expected) / (np.linalg.norm(heard) * np.linalg.norm(expected) + 1e-9)
+            pace = -abs(np.log(frames.shape[1] / states.shape[1] / _FRAMES_PER_STATE))
+            by_band.append(ratios.mean(1))
+            scores.append([trust @ by_band[-1], min(thirds), 5 * movement, 5 * pace, template["rarity"][0]])
+        return np.array(scores), np.array(by_band)
+
+    def _background(self, frames: np.ndarray, codebook: np.ndarray) -> np.ndarray:
+        densities = np.exp(_log_densities(frames, _coefficients(codebook, self._scales)))
+        return np.log(densities.mean(2) + np.float32(1e-30))
+
+
+def train_subband(phrases: Sequence[Sequence[Arrays]], *, bands: int = BANDS, seed: int = 0) -> Arrays:
+    """Learn how much takes vary, and what speech looks like, from sets of one speaker's takes of a phrase."""
+    spectra = [[_log_spectra(take) for take in takes] for takes in phrases]
+    everything = np.vstack([take for takes in spectra for take in takes])
+    ones = np.ones((bands, max(3, 20 // bands)), np.float32)
+    scales = 2 / (_coefficients(everything, ones).std(1) + 1e-3)
+    for _ in range(2):
+        residuals = np.vstack([_train_states(takes, scales)[1] for takes in spectra])
+        scales = 1 / (_coefficients(residuals, ones).std(1) + 1e-3)
+    rng, edges = np.random.default_rng(seed), _bin_edges(bands)
+    sample = rng.permutation(everything)[:20_000]
+    codebook = np.zeros((32, _BINS), np.float32)
+    for frames, low, high in zip(_coefficients(sample, scales), edges, edges[1:], strict=False):
+        nearest = quantise(frames, train_codebook(frames, len(codebook), rng=rng))
+        for word in range(len(codebook)):
+            codebook[word, low:high] = sample[
+                nearest == word if word in nearest else [word % len(sample)], low:high
+            ].mean(0)
+    return {"scales": scales, "codebook": codebook}
+
+
+def _train_states(takes: Sequence[np.ndarray], scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Viterbi training from an even split: the states' mean log spectra, and what the frames differ by."""
+    count = max(3, round(np.median([len(take) for take in takes]) / _FRAMES_PER_STATE))
+    even = [np.arange(max(len(take), count)) for take in takes]
+    paths = [(n * len(take) // len(n), n * count // len(n)) for n, take in zip(even, takes, strict=True)]
+    for again in (True, True, True, False):
+        frames = np.vstack([take[times] for take, (times, _) in zip(takes, paths, strict=True)])
+        labels = np.concatenate([path for _, path in paths])
+        states = np.array([frames[labels == state].mean(0) for state in range(count)])
+        if again:
+            means = _coefficients(states, scales)
+            paths = [_align(_log_densities(_coefficients(take, scales), means).mean(0)) for take in takes]
+    return states, frames - states[labels]
+
+
+def _align(fits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The frames and states of the best path. A take spoken too fast for the states has its frames repeated."""
+    from voxfuse.models.hmm import viterbi
+
+    frames, states = fits.shape
+    times = np.repeat(np.arange(frames), -(-3 * states // (2 * frames)))
+    return times, viterbi(fits[times], np.full(states, 0.5))[1]
+
+
+def _log_spectra(observation: Arrays, mask: np.ndarray | float = 0.0) -> np.ndarray:
+    return np.log(observation["power"] + mask + _FLOOR)
+
+
+def _in_noise(log_spectra: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """What these spectra become in a probe with this noise, mask included. The 0.8 allows for the logarithm."""
+    return np.log(np.exp(log_spectra) + np.float32(_MASK + 0.8) * noise)
+
+
+def _coefficients(log_spectra: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """From (frames, bins) to (bands, frames, coefficients)."""
+    return (log_spectra @ _basis(*scales.shape)).reshape(-1, *scales.shape).swapaxes(0, 1) * scales[:, None]
+
+
+def _log_densities(frames: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Shape (bands, frames, means), up to a constant."""
+    squares = (frames**2).sum(2)[:, :, None] + (means**2).sum(2)[:, None] - 2 * frames @ means.swapaxes(1, 2)
+    return -(_TAILS + frames.shape[2]) / 2 * np.log1p(np.maximum(squares, 0) / _TAILS)
+
+
+def _bin_edges(bands: int) -> np.ndarray:
+    return np.round(band_edges(bands) / _BIN_HZ).astype(int)
+
+
+@cache
+def _basis(bands: int, count: int) -> np.ndarray:
+    basis, edges = np.zeros((_BINS, bands, count), np.float32), _bin_edges(bands)
+    for band, (low, high) in enumerate(zip(edges.tolist(), edges[1:].tolist(), strict=False)):
+        kept = min(count, high - low)
+        basis[low:high, band, :kept] = dct_basis(high - low, kept) / np.sqrt(high - low)
+    return basis.reshape(_BINS, -1)

@@ -1,0 +1,30 @@
+"""From LLRs to a name or "unknown"."""
+
+import numpy as np
+
+from voxfuse.errors import UsageError
+
+IDENTIFY_RATE, VERIFY_RATE = 0.02, 0.01
+"""The default chance that a stranger gets a name."""
+
+
+def checked_rate(false_accept_rate: float) -> float:
+    if not 1e-9 <= false_accept_rate < 1:
+        raise UsageError("The false accept rate is a share above 0 and below 1. For 2%, give 0.02.")
+    return false_accept_rate
+
+
+def rate_per_speaker(false_accept_rate: float, speakers: int) -> float:
+    """What each speaker may falsely accept, if a stranger is to pass none of them (Šidák, 1967)."""
+    return float(-np.expm1(np.log1p(-false_accept_rate) / speakers))
+
+
+def probabilities(llr: np.ndarray, speakers: int) -> np.ndarray:
+    """Each candidate's posterior, where a stranger is as likely beforehand as all the speakers together."""
+    joint = llr - np.log(speakers)
+    return np.exp(joint - np.logaddexp.reduce(joint, initial=0.0))
+
+
+def accepted(llr: np.ndarray, threshold: np.ndarray) -> np.ndarray:
+    """Evidence against a speaker never names them, however generous the rate."""
+    return llr >= np.maximum(threshold, 0)

@@ -1,0 +1,30 @@
+"""Compare two recordings with no gallery."""
+
+from voxfuse.audio import AudioInput, Recording, one_side
+from voxfuse.recognizer.probe import SEVERAL_VOICES, judge, probe_of
+from voxfuse.recognizer.results import Comparison
+from voxfuse.system import System
+from voxfuse.timeline import has_several_voices
+
+
+def compare(system: System, first: AudioInput, second: AudioInput, rate: float, explain: bool) -> Comparison:
+    """The better recording is enrolled and the other is the probe, so their order does not matter."""
+    recordings = Recording(first), Recording(second)
+    sides = [one_side(recording) for recording in recordings]
+    files = recordings[0].name, recordings[1].name
+    seconds = sides[0].utterance.quality.speech_seconds, sides[1].utterance.quality.speech_seconds
+    notices = [
+        f"{recording.name}: {notice}"
+        for recording, side in zip(recordings, sides, strict=True)
+        for notice in recording.notices + [SEVERAL_VOICES] * has_several_voices(system, side.utterance)
+    ]
+    if not all(side.utterance.has_speech for side in sides):
+        return Comparison(files, "no_speech", None, None, seconds, notices)
+    qualities = [side.utterance.quality for side in sides]
+    worse, better = sorted((0, 1), key=lambda n: (qualities[n].wideband, seconds[n], qualities[n].snr_db))
+    template = {files[better]: system.enrol([system.observe_for_enrolment(sides[better].utterance)])}
+    result = judge(
+        system, probe_of(system, sides[worse]), template, speakers=1, false_accept_rate=rate, explain=explain
+    )
+    (best,) = result.candidates
+    return Comparison(files, result.decision, best.llr, best.probability, seconds, notices, result.explanation)

@@ -1,0 +1,224 @@
+"""The recognizer."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from platformdirs import user_data_path
+
+from voxfuse.audio import AudioInput, Recording, Side, Utterance
+from voxfuse.audio.source import as_many, name_of
+from voxfuse.corpus import Corpus, Entry, clean_name, clean_phrase, read_corpus
+from voxfuse.errors import GalleryError, UsageError, VoxfuseError
+from voxfuse.experts.embedder import Device
+from voxfuse.fusion.decision import IDENTIFY_RATE, VERIFY_RATE, checked_rate
+from voxfuse.parallel import Executor, Local, Progress, tracked
+from voxfuse.recognizer.compare import compare
+from voxfuse.recognizer.enrolment import Offer, enrol_batches
+from voxfuse.recognizer.probe import Probe, judge, listen, of_all_sides, probe_of
+from voxfuse.recognizer.results import Comparison, Enrolment, Result
+from voxfuse.recognizer.setup import Chooser
+from voxfuse.recognizer.upkeep import Speakers, Upkeep
+from voxfuse.recognizer.workspace import Workspace
+from voxfuse.system import System
+from voxfuse.timeline import Listener, Timeline, make_timeline, speech_of
+
+_log = logging.getLogger("voxfuse")
+_BATCH = 200  # recordings of one speaker that are held in memory and stored together
+
+
+def default_gallery() -> Path:
+    return Path(os.environ.get("VOXFUSE_GALLERY") or user_data_path("voxfuse") / "gallery.db")
+
+
+class Recognizer:
+    """Enrols speakers into a gallery, and tells who is speaking. Threads and processes may share a gallery.
+
+    ``gallery`` is a file, which the first enrolment creates, or ":memory:". ``model`` is "auto", "none", an
+    ONNX file or a hub reference. They default to ``VOXFUSE_GALLERY`` and ``VOXFUSE_MODEL``. ``system`` is the
+    output of ``voxfuse train``, for a new gallery. ``notify`` gets notices that belong to no one result.
+
+    Audio may be a path, bytes, a binary file, ``(samples, rate)``, or a ``Clip`` of any of those.
+    """
+
+    def __init__(
+        self,
+        gallery: str | os.PathLike[str] | None = None,
+        *,
+        model: str | os.PathLike[str] | None = None,
+        system: str | os.PathLike[str] | None = None,
+        device: Device = "cpu",
+        executor: Executor | None = None,
+        progress: Progress | None = None,
+        notify: Callable[[str], None] = _log.warning,
+    ) -> None:
+        path = None if gallery == ":memory:" else Path(gallery or default_gallery()).expanduser()
+        wanted = os.fspath(model or os.environ.get("VOXFUSE_MODEL") or "auto")
+        self.workspace = Workspace(path, Chooser(wanted, system, device, progress, notify), executor or Local())
+        self.speakers, self.gallery = Speakers(self.workspace), Upkeep(self.workspace)
+        self._progress = progress
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.workspace.close()
+
+    def enroll(
+        self,
+        name: str,
+        recordings: AudioInput | Iterable[AudioInput],
+        *,
+        phrase: str | None = None,
+        session: str | None = None,
+        force: bool = False,
+    ) -> list[Enrolment]:
+        """Add one recording or several to a speaker. If any is refused, this raises and stores none."""
+        offers = [Offer(audio, clean_phrase(phrase), session, force) for audio in as_many(recordings)]
+        if not offers:
+            raise UsageError("There is nothing to enrol. Give at least one recording.")
+        return list(enrol_batches(self.workspace, [(clean_name(name), offers)], all_or_none=True))
+
+    def enroll_many(self, source: Corpus, *, force: bool = False) -> Iterator[Enrolment]:
+        """Enrol a labelled corpus, a speaker at a time. A bad recording gets an error result; the rest go on."""
+        entries = read_corpus(source, labelled=True)
+        return self.enroll_each((str(e.speaker), Offer(e.clip, e.phrase, e.session, force)) for e in entries)
+
+    def enroll_each(self, named: Iterable[tuple[str, Offer]]) -> Iterator[Enrolment]:
+        """As ``enroll_many``, for recordings in any form."""
+        offers = defaultdict(list)
+        for name, offer in named:
+            offers[clean_name(name)].append(replace(offer, phrase=clean_phrase(offer.phrase)))
+        batches = [(name, own[at : at + _BATCH]) for name, own in offers.items() for at in range(0, len(own), _BATCH)]
+        return enrol_batches(self.workspace, batches, all_or_none=False)
+
+    def identify(
+        self,
+        audio: AudioInput,
+        *,
+        top: int = 3,
+        phrase: str | None = None,
+        false_accept_rate: float = IDENTIFY_RATE,
+        explain: bool = False,
+    ) -> Result:
+        """Who is speaking, or "unknown". ``false_accept_rate`` is the chance that a stranger gets a name."""
+        phrase = clean_phrase(phrase)
+        system = self._ready([phrase], top, false_accept_rate)
+        probes = listen(system, audio, phrase=bool(phrase))
+        return self._identified(system, probes, phrase, top, false_accept_rate, explain)
+
+    def identify_many(
+        self,
+        recordings: Iterable[AudioInput | Entry],
+        *,
+        top: int = 3,
+        phrase: str | None = None,
+        false_accept_rate: float = IDENTIFY_RATE,
+        explain: bool = False,
+    ) -> Iterator[Result]:
+        """A result for each recording, in order, using every core. A bad one gets an error result."""
+        phrase = clean_phrase(phrase)
+        items = [(r.clip, r.phrase or phrase) if isinstance(r, Entry) else (r, phrase) for r in recordings]
+        system = self._ready({phrase for _, phrase in items}, top, false_accept_rate)
+        heard = self.workspace.executor.map(partial(_listen_or_fail, system), items)
+        for (audio, said), probes in zip(items, tracked(heard, "Identifying", len(items), self._progress), strict=True):
+            if isinstance(probes, VoxfuseError):
+                yield Result(name_of(audio), "error", message=str(probes))
+            else:
+                yield self._identified(system, probes, said, top, false_accept_rate, explain)
+
+    def verify(
+        self,
+        name: str,
+        audio: AudioInput,
+        *,
+        phrase: str | None = None,
+        false_accept_rate: float = VERIFY_RATE,
+        explain: bool = False,
+    ) -> Result:
+        """Whether this is ``name``, and with a ``phrase`` whether they say it. ``match`` accepts."""
+        rate, roster, phrase = checked_rate(false_accept_rate), self.workspace.roster(), clean_phrase(phrase)
+        claimed = roster.claimed(clean_name(name), phrase)
+        (probe,) = listen(roster.system, audio, phrase=bool(phrase), one=True)
+        return judge(roster.system, probe, claimed, speakers=1, false_accept_rate=rate, explain=explain)
+
+    def compare(
+        self, first: AudioInput, second: AudioInput, *, false_accept_rate: float = VERIFY_RATE, explain: bool = False
+    ) -> Comparison:
+        """Whether two recordings hold one voice. It needs no gallery, and their order does not matter."""
+        return compare(self.workspace.system(), first, second, checked_rate(false_accept_rate), explain)
+
+    def timeline(
+        self, audio: AudioInput, *, speakers: int | None = None, false_accept_rate: float = IDENTIFY_RATE
+    ) -> Timeline:
+        """Who spoke when. ``speakers`` is a hint of how many there are. The gallery may be missing."""
+        if speakers is not None and not 1 <= speakers <= 100:
+            raise UsageError("The number of speakers must be from 1 to 100.")
+        recording, gallery = Recording(audio), self.workspace.existing()
+        return make_timeline(
+            self.workspace.system(),
+            recording,
+            partial(self._name, checked_rate(false_accept_rate)),
+            taken=lambda label: bool(gallery and gallery.find(label)),
+            speakers=speakers,
+            executor=self.workspace.executor,
+            progress=self._progress,
+        )
+
+    def enroll_voice(
+        self, name: str, audio: AudioInput, timeline: Timeline, voice: str, *, force: bool = False
+    ) -> list[Enrolment]:
+        """Enrol one ``voice`` of a recording's timeline, such as "unknown-1", from its turns."""
+        return self.enroll(name, speech_of(Recording(audio), timeline, voice), force=force)
+
+    def stream(self, rate: int = 16_000, *, false_accept_rate: float = IDENTIFY_RATE) -> Listener:
+        """A listener for live audio at this sample rate."""
+        whole = checked_rate(false_accept_rate)
+        return Listener(self.workspace.system(), lambda voice, share: self._name(whole * share, voice), rate)
+
+    def _ready(self, phrases: Iterable[str | None], top: int, false_accept_rate: float) -> System:
+        if top < 1:
+            raise UsageError("The number of candidates to list must be 1 or more.")
+        checked_rate(false_accept_rate)
+        roster = self.workspace.roster()
+        for phrase in phrases:
+            roster.require(phrase)
+        return roster.system
+
+    def _identified(
+        self, system: System, probes: Sequence[Probe], phrase: str | None, top: int, rate: float, explain: bool
+    ) -> Result:
+        roster = self.workspace.roster()
+        if roster.system.fingerprint != system.fingerprint:
+            raise GalleryError("The gallery's experts were switched in the meantime. Run this again.")
+        results = []
+        for probe in probes:
+            templates, speakers = roster.candidates(probe.observation, phrase) if probe.observation else ({}, 0)
+            results.append(
+                judge(
+                    roster.system, probe, templates, speakers=speakers, false_accept_rate=rate, top=top, explain=explain
+                )
+            )
+        return of_all_sides(results)
+
+    def _name(self, rate: float, voice: Utterance) -> tuple[str, float] | None:
+        if not self.workspace.existing():
+            return None
+        system = self.workspace.system()
+        result = self._identified(system, [probe_of(system, Side(1, voice))], None, 1, rate, False)
+        return (result.speaker, result.candidates[0].llr) if result.speaker else None
+
+
+def _listen_or_fail(system: System, item: tuple[AudioInput, str | None]) -> list[Probe] | VoxfuseError:
+    try:
+        return listen(system, item[0], phrase=bool(item[1]))
+    except VoxfuseError as error:
+        return error

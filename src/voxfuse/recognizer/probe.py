@@ -1,0 +1,112 @@
+"""Listen to a recording, and judge what was heard against templates."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from voxfuse.audio import AudioInput, Quality, Recording, Side, hear, one_side
+from voxfuse.experts.base import Arrays, part
+from voxfuse.experts.subband import band_edges, reliability
+from voxfuse.fusion.decision import probabilities, rate_per_speaker
+from voxfuse.recognizer.results import Band, Candidate, Evidence, Explanation, Result
+from voxfuse.system import Scores, System, Verdicts
+from voxfuse.timeline import has_several_voices
+
+SEVERAL_VOICES = "It holds several voices. To see who speaks when: voxfuse timeline FILE"
+OTHER_WORDS = "The words are not the enrolled pass-phrase."
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """One side of a recording, as a system observed it. Without speech the observation is empty."""
+
+    file: str
+    channel: int
+    quality: Quality
+    observation: Arrays
+    notices: list[str]
+
+
+def listen(system: System, audio: AudioInput, *, phrase: bool = False, one: bool = False) -> list[Probe]:
+    """A probe for each side. With ``one``, two sides are an error."""
+    recording = Recording(audio)
+    probes = []
+    for side in [one_side(recording)] if one else hear(recording):
+        probe = probe_of(system, side, recording.name, phrase=phrase)
+        several = has_several_voices(system, side.utterance)
+        probes.append(replace(probe, notices=recording.notices + [SEVERAL_VOICES] * several))
+    return probes
+
+
+def probe_of(system: System, side: Side, file: str = "<audio>", *, phrase: bool = False) -> Probe:
+    observation = system.observe(side.utterance, phrase=phrase) if side.utterance.has_speech else {}
+    return Probe(file, side.channel, side.utterance.quality, observation, [])
+
+
+def judge(
+    system: System,
+    probe: Probe,
+    templates: Mapping[str, Arrays],
+    *,
+    speakers: int,
+    false_accept_rate: float,
+    top: int = 1,
+    explain: bool = False,
+) -> Result:
+    """Rank the templates, which stand for a gallery of ``speakers``, and decide on the best."""
+    seconds = probe.quality.speech_seconds
+    result = Result(probe.file, "no_speech", None, seconds, [], probe.quality, probe.channel, probe.notices)
+    if not probe.observation or not templates:
+        return replace(result, decision="unknown") if probe.observation else result
+    names = sorted(templates)
+    scores = system.score(probe.observation, [templates[name] for name in names])
+    verdicts = system.fuse(scores, rate_per_speaker(false_accept_rate, speakers))
+    order, chances = np.argsort(-verdicts.llr, kind="stable"), probabilities(verdicts.llr, speakers)
+    best = order[0]
+    return replace(
+        result,
+        decision="match" if verdicts.accepted[best] else "unknown",
+        speaker=names[best] if verdicts.accepted[best] else None,
+        candidates=[Candidate(names[n], _short(verdicts.llr[n]), round(float(chances[n]), 6)) for n in order[:top]],
+        notices=probe.notices + [OTHER_WORDS] * (not verdicts.right_phrase[best] and bool(verdicts.llr[best] > 0)),
+        explanation=_explanation(system, probe, names[best], templates, scores, verdicts, best) if explain else None,
+    )
+
+
+def of_all_sides(results: Sequence[Result]) -> Result:
+    if len(results) == 1:
+        return results[0]
+    return replace(max(results, key=lambda result: result.speech_seconds), channels=list(results))
+
+
+def _explanation(
+    system: System,
+    probe: Probe,
+    name: str,
+    templates: Mapping[str, Arrays],
+    scores: Scores,
+    verdicts: Verdicts,
+    row: int,
+) -> Explanation:
+    evidence = [
+        Evidence(
+            expert.name, stream, None if np.isnan(score) else _short(score), 0 if np.isnan(score) else _short(weight)
+        )
+        for expert in system.experts.values()
+        if part(probe.observation, expert.name)
+        for stream, score, weight in zip(
+            expert.streams, scores.by_expert[expert.name][row], verdicts.weights[expert.name][row], strict=True
+        )
+    ]
+    offset = verdicts.llr[row] - sum((item.score or 0) * item.weight for item in evidence)
+    bands = []
+    if take := part(probe.observation, "subband"):
+        edges = band_edges().round().tolist()
+        bands = [Band(edges[n], edges[n + 1], _short(trust)) for n, trust in enumerate(reliability(take))]
+    enrolled = dict(zip(("speech_seconds", "snr_db", "wideband"), map(_short, templates[name]["quality"]), strict=True))
+    return Explanation(name, evidence, _short(offset), _short(max(0, verdicts.threshold[row])), enrolled, bands)
+
+
+def _short(value: float) -> float:
+    return round(float(value), 3)

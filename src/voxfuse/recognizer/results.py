@@ -1,0 +1,103 @@
+"""What a recognizer answers. ``to_json`` gives what the command line prints and the service sends."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from voxfuse.audio import Quality
+
+Decision = Literal["match", "unknown", "no_speech", "error"]
+
+
+class _Json:
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self, dict_factory=_without_empty_extras)  # type: ignore[call-overload]
+
+
+def _without_empty_extras(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    extras = ("message", "explanation", "channels", "bands")
+    return {name: value for name, value in fields if value or name not in extras}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    speaker: str
+    llr: float
+    """The natural log of how much likelier the recording is if it is this speaker than if it is another."""
+    probability: float
+    """Of being this speaker, where a stranger was as likely beforehand as all the candidates together."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One score of one expert. It adds ``score * weight`` to the LLR, or abstains with no score."""
+
+    expert: str
+    stream: str
+    score: float | None
+    weight: float
+
+
+@dataclass(frozen=True)
+class Band:
+    low_hz: float
+    high_hz: float
+    reliability: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Why the best candidate has its LLR: the evidence and the offset add up to it."""
+
+    speaker: str
+    evidence: list[Evidence]
+    offset: float
+    threshold: float
+    """The LLR that a match needed."""
+    enrolled: dict[str, float]
+    """The seconds of speech, the SNR and whether it is wideband, of the enrolled side."""
+    bands: list[Band]
+    """With a pass-phrase, how far each band was trusted."""
+
+
+@dataclass(frozen=True)
+class Result(_Json):
+    file: str
+    decision: Decision
+    speaker: str | None = None
+    speech_seconds: float = 0.0
+    candidates: list[Candidate] = field(default_factory=list)
+    quality: Quality | None = None
+    channel: int | None = None
+    notices: list[str] = field(default_factory=list)
+    message: str | None = None
+    explanation: Explanation | None = None
+    channels: list["Result"] = field(default_factory=list)
+    """For a two-sided call, the result of each side. The rest then describes the side with more speech."""
+
+
+@dataclass(frozen=True)
+class Comparison(_Json):
+    """``match`` means one voice, and ``unknown`` that the evidence does not show that."""
+
+    files: tuple[str, str]
+    decision: Decision
+    llr: float | None
+    probability: float | None
+    speech_seconds: tuple[float, float]
+    notices: list[str]
+    explanation: Explanation | None = None
+
+
+@dataclass(frozen=True)
+class Enrolment(_Json):
+    """What became of one recording."""
+
+    file: str
+    speaker: str
+    status: Literal["added", "already_enrolled", "error"]
+    speech_seconds: float = 0.0
+    total_speech_seconds: float = 0.0
+    """All that is enrolled of this speaker."""
+    recording: int | None = None
+    notices: list[str] = field(default_factory=list)
+    message: str | None = None

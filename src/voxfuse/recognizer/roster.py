@@ -1,0 +1,143 @@
+"""The enrolled speakers' templates under one system, kept in step with the gallery."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from voxfuse.audio import Audio, Recording, one_side
+from voxfuse.audio.sides import HEARD_SECONDS
+from voxfuse.audio.utterance import as_speech
+from voxfuse.errors import EmptyGalleryError, NotEnrolledError
+from voxfuse.experts.base import Arrays
+from voxfuse.experts.subband import MIN_TAKES
+from voxfuse.gallery import Gallery, RecordingInfo
+from voxfuse.parallel import Executor, Progress, tracked
+from voxfuse.system import System
+
+SHORTLIST = 300
+"""In a gallery with more speakers, only this many, chosen by their sketches, are scored by every expert."""
+
+
+class Roster:
+    """It lasts for one epoch of the gallery. Whatever is missing from the cache is rebuilt from the audio."""
+
+    def __init__(self, gallery: Gallery, system: System, executor: Executor, progress: Progress | None) -> None:
+        self.system, self.cache = system, gallery.cache(system.fingerprint)
+        self._gallery, self._executor, self._progress = gallery, executor, progress
+        self._lock, self._revision = threading.RLock(), 0
+        self._rows: dict[int, int] = {}
+        self._speakers: list[tuple[int, str]] = []
+        self._sketches = np.zeros((0, 0), np.float32)
+        self._templates: dict[tuple[int, str | None], Arrays | None] = {}
+
+    def candidates(
+        self, observation: Arrays, phrase: str | None, *, limit: int | None = SHORTLIST
+    ) -> tuple[dict[str, Arrays], int]:
+        """The templates worth scoring, by name, and the number of speakers that they were chosen from."""
+        with self._lock:
+            self.refresh()
+            chosen = self._speakers
+            if limit and len(chosen) > limit:
+                closeness = self._sketches[: len(chosen)] @ self.system.sketch(observation)
+                chosen = [chosen[row] for row in np.argpartition(-closeness, limit)[:limit]]
+            return self._load(chosen, phrase), len(self._speakers)
+
+    def named(self, names: Iterable[str], phrase: str | None) -> dict[str, Arrays]:
+        """The templates of these speakers."""
+        with self._lock:
+            self.refresh()
+            return self._load([(self._gallery.id_of(name), name) for name in names], phrase)
+
+    def claimed(self, name: str, phrase: str | None) -> dict[str, Arrays]:
+        """The template of one speaker, who must have enrolled the phrase if one is given."""
+        takes = sum(info.phrase == phrase for info in self._gallery.recordings(self._gallery.id_of(name)))
+        if phrase and takes < MIN_TAKES:
+            raise NotEnrolledError(
+                f"{name!r} has {takes} of the {MIN_TAKES} takes that this phrase needs. Add more with --phrase."
+            )
+        return self.named([name], phrase)
+
+    def require(self, phrase: str | None) -> None:
+        """Fail unless there is somebody to identify, with this phrase if one is given."""
+        self.refresh()
+        if not self._speakers:
+            raise EmptyGalleryError("The gallery has no speakers. Enrol someone with: voxfuse enroll NAME FILE")
+        if phrase and not self._gallery.has_phrase(phrase, MIN_TAKES):
+            raise NotEnrolledError(
+                f"Nobody has enrolled the phrase {phrase!r}. Enrol {MIN_TAKES} or more takes with --phrase."
+            )
+
+    def refresh(self) -> None:
+        """Take in the speakers that were added or changed, by this process or another."""
+        with self._lock:
+            while (revision := self._gallery.clock()[1]) != self._revision:
+                changed = self.cache.changed_since(self._revision)
+                if stale := [speaker for speaker, _, sketch in changed if sketch is None]:
+                    self.rebuild(stale)
+                    continue
+                self._take_in(changed)
+                self._revision = revision
+
+    def rebuild(self, speakers: Sequence[int]) -> None:
+        """Cache these speakers' templates, after any observations that they lack."""
+        missing = [info for speaker in speakers for info in self._recordings(speaker) if not self.cache.has(info.id)]
+        audios = ((info.id, self._gallery.audio(info.id), bool(info.phrase)) for info in missing)
+        observed = self._executor.map(partial(_observe_stored, self.system), audios) if missing else []
+        for recording, arrays in tracked(observed, "Updating the gallery", len(missing), self._progress):
+            self.cache.put_observation(recording, arrays)
+        for speaker in speakers:
+            revision, recordings = self._gallery.revision_of(speaker), self._recordings(speaker)
+            heard = [(info.phrase, found) for info in recordings if (found := self.cache.observation(info.id))]
+            if revision is not None and 0 < len(heard) == len(recordings):
+                templates = dict(self._made(heard))
+                self.cache.put_templates(speaker, revision, templates, self.system.sketch(templates[None]))
+
+    def _made(self, heard: Sequence[tuple[str | None, Arrays]]) -> Iterator[tuple[str | None, Arrays]]:
+        by_phrase = defaultdict(list)
+        for phrase, arrays in heard:
+            by_phrase[phrase].append(arrays)
+        yield None, self.system.enrol([arrays for _, arrays in heard])
+        for phrase, takes in by_phrase.items():
+            if phrase and len(takes) >= MIN_TAKES:
+                yield phrase, self.system.enrol(takes, phrase=True)
+
+    def _recordings(self, speaker: int) -> list[RecordingInfo]:
+        """In an order that does not depend on when they were enrolled."""
+        return sorted(self._gallery.recordings(speaker), key=lambda info: (info.hash, info.phrase or ""))
+
+    def _take_in(self, changed: Sequence[tuple[int, str, bytes | None]]) -> None:
+        if not changed:
+            return
+        for speaker, name, _ in changed:
+            row = self._rows.setdefault(speaker, len(self._speakers))
+            self._speakers[row : row + 1] = [(speaker, name)]
+        sketches = np.frombuffer(b"".join(sketch or b"" for *_, sketch in changed), "<f2").reshape(len(changed), -1)
+        if len(self._sketches) < len(self._speakers):  # with room to spare, so that one more speaker is cheap
+            grown = np.zeros((len(self._speakers) * 5 // 4, sketches.shape[1]), np.float32)
+            grown[: len(self._sketches), : self._sketches.shape[1]] = self._sketches
+            self._sketches = grown
+        self._sketches[[self._rows[speaker] for speaker, *_ in changed]] = sketches
+        outdated = {speaker for speaker, *_ in changed}
+        self._templates = {key: found for key, found in self._templates.items() if key[0] not in outdated}
+
+    def _load(self, chosen: Sequence[tuple[int, str]], phrase: str | None) -> dict[str, Arrays]:
+        """A speaker who has not enrolled the phrase is judged on free speech."""
+        if len(self._templates) > 4 * max(SHORTLIST, len(chosen)):
+            self._templates = {}
+        if absent := [speaker for speaker, _ in chosen if self._templates.get((speaker, phrase)) is None]:
+            found = self.cache.templates(absent) | (self.cache.templates(absent, phrase) if phrase else {})
+            self._templates |= {(speaker, phrase): found.get(speaker) for speaker in absent}
+        return {name: template for speaker, name in chosen if (template := self._templates[speaker, phrase])}
+
+
+def _observe_stored(system: System, item: tuple[int, Audio | None, bool]) -> tuple[int, Arrays]:
+    recording, audio, phrase = item
+    if audio is None:  # removed in the meantime, so nothing will be cached
+        return recording, {}
+    utterance = one_side(Recording(audio)).utterance
+    if not utterance.has_speech:  # it was accepted once, and a newer detector must not lose it
+        utterance = as_speech(audio.cut(0, HEARD_SECONDS))
+    return recording, system.observe_for_enrolment(utterance, phrase=phrase)

@@ -1,0 +1,105 @@
+"""Group the sketches of short, overlapping windows by voice."""
+
+import numpy as np
+
+_MOST_WINDOWS = 2500  # that the first clustering compares pairwise; longer recordings give a sample
+_APART = 3  # windows this far apart share no audio
+SAME_VOICE = 0.62
+_MIN_GAIN = 0.6
+_SWITCH = 0.22
+
+
+def cluster_voices(
+    sketches: np.ndarray, after_pause: np.ndarray, *, speakers: int | None = None, same: float = SAME_VOICE
+) -> np.ndarray:
+    """A voice number for each window, counted from 0.
+
+    Too many clusters are made first. Then, until neither applies, the two most alike are merged, or one is
+    dissolved whose windows fit the others nearly as well, as those on a change of speaker do.
+    """
+    if len(sketches) <= _APART:
+        return np.zeros(len(sketches), int)
+    labels = _over_clustered(sketches, max(min(len(sketches) // 4, 40), 2 * (speakers or 1)))
+    for _ in range(3):
+        while labels.max() + 1 > (speakers or 1):
+            likeness, gains = _likeness(sketches, labels), _gains(sketches, labels)
+            first, second = np.unravel_index(likeness.argmax(), likeness.shape)
+            if gains.min() < _MIN_GAIN and likeness.max() < 0.9:
+                labels = _dissolved(sketches, labels, int(gains.argmin()))
+            elif likeness.max() > same or speakers:
+                labels = _renumbered(np.where(labels == second, first, labels))
+            else:
+                break
+        labels = _renumbered(_best_path(sketches @ _directions(sketches, labels).T, after_pause))
+    return labels
+
+
+def _over_clustered(sketches: np.ndarray, count: int) -> np.ndarray:
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    sample = sketches[:: -(-len(sketches) // _MOST_WINDOWS)]
+    labels = _renumbered(fcluster(linkage(sample, "ward"), count, "maxclust"))
+    return _renumbered((sketches @ _directions(sample, labels).T).argmax(1))
+
+
+def _renumbered(labels: np.ndarray) -> np.ndarray:
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def _sums(sketches: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return (labels == np.arange(labels.max() + 1)[:, None]).astype(sketches.dtype) @ sketches
+
+
+def _directions(sketches: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    sums = _sums(sketches, labels)
+    return sums / (np.linalg.norm(sums, axis=1, keepdims=True) + 1e-9)
+
+
+def _coherence(sketches: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The mean cosine within each cluster, over windows that share no audio, drawn toward that of all."""
+    counts = np.bincount(labels)
+    total, pairs = (_sums(sketches, labels) ** 2).sum(1) - counts, counts * (counts - 1.0)
+    for lag in range(1, _APART):
+        near = labels[lag:] == labels[:-lag]
+        cosines = np.einsum("wn,wn->w", sketches[lag:], sketches[:-lag])
+        total -= 2 * np.bincount(labels[lag:], cosines * near, len(counts))
+        pairs -= 2 * np.bincount(labels[lag:], near, len(counts))
+    overall = (total.sum() + 0.5) / (pairs.sum() + 1)
+    return np.maximum((total + 10 * overall) / (pairs + 10), 0.02)
+
+
+def _likeness(sketches: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The cosines that the clusters' voices would have without the noise of short windows.
+
+    This is near 1 for one voice whatever the model, the line or the amount of speech.
+    """
+    means = _sums(sketches, labels) / np.bincount(labels)[:, None] / np.sqrt(_coherence(sketches, labels))[:, None]
+    return np.triu(means @ means.T, 1)
+
+
+def _gains(sketches: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """How much better each cluster's windows fit each other than they fit the next best cluster."""
+    coherence = _coherence(sketches, labels)
+    fits = sketches @ (_sums(sketches, labels) / np.bincount(labels)[:, None]).T
+    fits[np.arange(len(labels)), labels] = -1
+    return np.bincount(labels, 1 - fits.max(1) / coherence[labels]) / _APART
+
+
+def _dissolved(sketches: np.ndarray, labels: np.ndarray, gone: int) -> np.ndarray:
+    fits = sketches @ _directions(sketches, labels).T
+    fits[:, gone] = -np.inf
+    return _renumbered(np.where(labels == gone, fits.argmax(1), labels))
+
+
+def _best_path(fits: np.ndarray, after_pause: np.ndarray) -> np.ndarray:
+    """The labels that fit best in all, where a change of speaker costs less after a pause."""
+    costs = _SWITCH * fits.max(1).mean() * np.where(after_pause, 0.4, 1.0)
+    best, previous, own = fits[0].astype(float), np.zeros(fits.shape, np.int16), np.arange(fits.shape[1])
+    for n in range(1, len(fits)):
+        switched = best.max() - costs[n]
+        previous[n] = np.where(best >= switched, own, best.argmax())
+        best = np.maximum(best, switched) + fits[n]
+    path = np.full(len(fits), best.argmax())
+    for n in range(len(fits) - 1, 0, -1):
+        path[n - 1] = previous[n, path[n]]
+    return path
