@@ -1,7 +1,23 @@
+import json
 import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for the oracles, which load ONNX Runtime themselves
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+
+from hypothesis import settings
+
+from voxfuse import Recognizer
+from voxfuse.demo import enroll_demo_voices
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +27,80 @@ def shared():
     if not folder:
         pytest.skip("set VOXFUSE_TEST_DATA to the folder of test corpora")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def campplus(shared):
+    return shared / "models" / "campplus.onnx"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test sees the user's gallery, models or keys, and none reaches a hub that it did not start."""
+    for name in ("VOXFUSE_API_KEY", "VOXFUSE_IDENTIFY_KEY", "HF_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("VOXFUSE_GALLERY", str(tmp_path / "my voices" / "gallery.db"))
+    monkeypatch.setenv("VOXFUSE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("VOXFUSE_MODEL", "none")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    return tmp_path / "my voices" / "gallery.db"
+
+
+@pytest.fixture(scope="session")
+def demo_gallery(tmp_path_factory):
+    """Not to be changed: tests take a copy through ``gallery``."""
+    path = tmp_path_factory.mktemp("demo") / "gallery.db"
+    with Recognizer(path, model="none") as voices:
+        enroll_demo_voices(voices)
+    return path
+
+
+@pytest.fixture
+def gallery(demo_gallery, home):
+    """The default gallery, holding allison, june and carlo."""
+    home.parent.mkdir()
+    return Path(shutil.copy(demo_gallery, home))
+
+
+@pytest.fixture
+def voices(gallery):
+    with Recognizer(gallery) as recognizer:
+        yield recognizer
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def voxfuse():
+    """Runs the real command, and checks its exit status and that it shows no traceback."""
+
+    def run(*arguments, status=0, stdin=b""):
+        command = [sys.executable, "-m", "voxfuse", *map(str, arguments)]
+        done = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | {"PYTHONUTF8": "1"})
+        done.out, done.err = done.stdout.decode(), done.stderr.decode()
+        assert (done.returncode, "Traceback" in done.err) == (status, False), done.err
+        if "--json" in arguments:
+            done.lines = [json.loads(line) for line in done.out.splitlines()]
+        return done
+
+    return run
+
+
+@pytest.fixture
+def serve():
+    """Starts the real service on a free port of loopback. Returns its process, with its ``url``."""
+    started = []
+
+    def start(*options):
+        command = [sys.executable, "-m", "voxfuse", "serve", "--port", "0", *map(str, options)]
+        started.append(process := subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+        process.url = process.stderr.readline().split()[-1].rstrip("/")
+        return process
+
+    yield start
+    for process in started:
+        process.terminate()
+        assert "Traceback" not in process.communicate(timeout=60)[1]

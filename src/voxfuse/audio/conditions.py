@@ -13,8 +13,15 @@ from voxfuse.audio.signal import Audio, Segment
 from voxfuse.audio.speech import find_speech
 from voxfuse.audio.utterance import Utterance, analyse, as_speech
 
-Condition = Literal["room", "noisy", "phone", "noisy-phone", "hum"]
-_SNR_DB = {"room": (20, 45), "noisy": (3, 18), "phone": (20, 40), "noisy-phone": (2, 15), "hum": (5, 15)}
+Condition = Literal["studio", "room", "noisy", "phone", "noisy-phone", "hum"]
+_SNR_DB = {
+    "studio": (45, 60),
+    "room": (20, 45),
+    "noisy": (3, 18),
+    "phone": (20, 40),
+    "noisy-phone": (2, 15),
+    "hum": (5, 15),
+}
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,9 @@ def _recorded(path: Path, rate: int) -> Audio:
 def in_condition(utterance: Utterance, condition: Condition, rng: np.random.Generator) -> Utterance:
     """A copy with the same speech segments. All its noise is made up, so no recorded noise is learnt."""
     audio, on_line = utterance.audio, "phone" in condition
-    if condition != "hum" and rng.random() < (0.15 if on_line else 0.6):
+    if condition == "studio" or (on_line and rng.random() < 0.15):
+        audio = degrade.studio(audio, rng=rng)
+    elif condition != "hum" and rng.random() < (0.15 if on_line else 0.7):
         audio = degrade.room(audio, rng=rng)
     if condition == "hum":
         noise = degrade.narrowband_noise(audio, centre_hz=rng.uniform(300, 3500), rng=rng)

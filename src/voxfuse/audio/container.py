@@ -46,6 +46,8 @@ class Container:
         self.rate: int = self._stream.codec_context.sample_rate
         self.channels: int = self._stream.codec_context.channels
         self.stated_seconds = float((self._stream.duration or 0) * (self._stream.time_base or 0))
+        if len(self._container.streams) == 1:  # WebM states only the length of the whole file
+            self.stated_seconds = self.stated_seconds or (self._container.duration or 0) / av.time_base
         if not self.rate or not self.channels:
             raise self._unreadable()
 

@@ -76,6 +76,26 @@ def microphone(audio: Audio, *, rng: np.random.Generator, colour_db: float = 3.0
     return _filtered(audio, _gain(_colour_db(_frequencies(audio), colour_db, rng)))
 
 
+def studio(audio: Audio, *, rng: np.random.Generator) -> Audio:
+    """Process audio as studios and noise suppressors do: take out echo and noise, level it, cut the top."""
+    size, hop = 512, 128
+    window = np.hanning(size + 1)[:-1].astype(np.float32)
+    padded = np.pad(audio.samples, size)
+    bins = np.fft.rfft(np.lib.stride_tricks.sliding_window_view(padded, size)[::hop] * window, norm="ortho")
+    power = bins.real**2 + bins.imag**2 + np.float32(1e-12)
+    echo = sum(np.roll(power, delay, 0) for delay in (4, 5, 6, 7)) * rng.uniform(0.02, 0.15)
+    noise = np.percentile(power, 15, axis=0) * rng.uniform(0, 5)
+    gain = np.sqrt(np.maximum(1 - (echo + noise) / power, 10 ** rng.uniform(-2.5, -1)))
+    level = np.convolve(power.sum(1), np.hanning(min(15, len(power))), "same")[:, None]
+    gain *= (level / level.mean() + 0.03) ** -rng.uniform(0, 0.3)
+    gain *= np.linspace(0, audio.rate / 2, bins.shape[1]) < rng.uniform(6600, 9000)
+    parts = (np.fft.irfft(bins * gain, norm="ortho") * window).reshape(len(bins), size // hop, hop)
+    out = np.zeros((len(bins) + size // hop, hop))
+    for n in range(size // hop):
+        out[n : n + len(bins)] += parts[:, n]
+    return Audio(out.ravel()[size : size + len(audio.samples)] / 1.5, audio.rate)
+
+
 def telephone(audio: Audio, *, rng: np.random.Generator, codec: Codec = "g711", colour_db: float = 4.0) -> Audio:
     """Send audio down a random line: handset colour, the telephone band, a codec. The result is 8 kHz."""
     audio = audio.resampled(PHONE_RATE)

@@ -74,8 +74,12 @@ def show_explanation(name: str, why: "Explanation", quality: "Quality | None") -
         ]
         for e in why.evidence
     ]
-    total = why.offset + sum((e.score or 0) * e.weight for e in why.evidence)
-    rows += [["offset for quality", "", "", "", f"{why.offset:+.2f}"], ["LLR", "", "", "", f"{total:+.2f}"]]
+    total = why.offset + why.shift + sum((e.score or 0) * e.weight for e in why.evidence)
+    rows += [
+        ["offset for quality", "", "", "", f"{why.offset:+.2f}"],
+        ["other speakers", "", "", "", f"{why.shift:+.2f}"],
+        ["LLR", "", "", "", f"{total:+.2f}"],
+    ]
     say()
     show_table(["Expert", "Stream", "Score", "Weight", "Adds"], rows, title=f"{name} against {why.speaker}")
     say(f"A match needs an LLR of {why.threshold:.2f}.")

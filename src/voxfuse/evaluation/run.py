@@ -45,19 +45,30 @@ def run_product(
     **options: Any,
 ) -> dict[str, Outcome]:
     """The fusion and each expert alone, or one ``expert``. The ``options`` are those of a ``Recognizer``."""
-    rate = rate_per_speaker(checked_rate(false_accept_rate), len(plan.speakers) if plan.listed is None else 1)
+    checked_rate(false_accept_rate)
     system, scored, scores = score_plan(plan, cache, degradation, **options)
     panels: dict[str, list[str] | None] = {"fusion": None}
     panels |= {name: [name] for name in system.experts if scores.voted(name).any()}
     if expert and expert not in panels:
         raise UsageError(f"The {expert} expert has no say here. It needs its model, or lists with a phrase column.")
-    outcomes = {}
-    for name in [expert] if expert else panels:
-        verdicts = system.fuse(scores, rate, only=panels[name])
-        llr, accepted = np.full(len(scored), np.nan), np.zeros(len(scored), bool)
-        llr[scored], accepted[scored] = verdicts.llr, verdicts.accepted
-        outcomes[name] = Outcome(llr, accepted)
-    return outcomes
+    names = [expert] if expert else list(panels)
+    return {name: outcome_of(plan, system, scored, scores, false_accept_rate, panels[name]) for name in names}
+
+
+def outcome_of(
+    plan: Plan, system: System, scored: np.ndarray, scores: Scores, false_accept_rate: float, only: list[str] | None
+) -> Outcome:
+    """Fuse what ``score_plan`` gave: each probe as ``identify`` would, or each listed trial on its own."""
+    llr, accepted, places = np.full(len(scored), np.nan), np.zeros(len(scored), bool), np.flatnonzero(scored)
+    if plan.listed is not None:
+        verdicts = system.fuse(scores, false_accept_rate, only=only)
+        llr[places], accepted[places] = verdicts.llr, verdicts.accepted
+        return Outcome(llr, accepted)
+    for rows in np.split(np.arange(len(places)), np.flatnonzero(np.diff(plan.pairs[places, 0])) + 1):
+        rate = rate_per_speaker(false_accept_rate, len(rows))
+        verdicts = system.fuse(scores[rows], rate, only=only, crowd=np.ones(len(rows), bool))
+        llr[places[rows]], accepted[places[rows]] = verdicts.llr, verdicts.accepted
+    return Outcome(llr, accepted)
 
 
 def score_plan(plan: Plan, cache: Path, degradation: Degradation, **options: Any) -> tuple[System, np.ndarray, Scores]:

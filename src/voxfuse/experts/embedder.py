@@ -63,8 +63,8 @@ class Embedder:
     @cached_property
     def signature(self) -> np.ndarray:
         """The embedding of a fixed, voice-like sound. It tells models apart by what they compute."""
-        time = np.arange(RATE // 2) / RATE
-        phase = 2 * np.pi * (120 * time + 50 * time**2)
+        time = np.arange(2 * RATE + 240) / RATE  # 200 frames
+        phase = 2 * np.pi * (120 * time + 12 * time**2)
         orders = np.arange(1, 45)[:, None]
         voice = (np.sin(orders * phase) * (1.1 + np.sin(orders * 0.6 + 17 * time)) / orders).sum(0)
         return self.embed(self.filter_bank(Audio(0.05 * voice * (1.1 + np.sin(25 * time)), RATE)))

@@ -15,8 +15,9 @@ from voxfuse.experts.base import Arrays
 
 # How much a recording in each condition (column) counts toward the template for each condition (row).
 _AFFINITY = np.array([[1.0, 0.15, 0.1], [0.3, 1.0, 0.4], [0.2, 0.5, 1.0]], np.float32)
-_NEAREST = 0.2  # the share of the cohort that counts as sounding alike
+_NEAREST = 120  # members of the cohort that count as sounding alike, or a fifth of a small one
 _MIN_SPEAKERS = 8
+_BOOST = 0.25
 
 
 def condition_of(quality: Quality) -> np.ndarray:
@@ -96,14 +97,14 @@ class Space:
 
     @cached_property
     def _voices(self) -> np.ndarray:
-        return self._directions[self.arrays["gains"] > 0.1]
+        return self._directions[self.arrays["gains"] > _BOOST / 4]
 
     def _vector(self, observation: Arrays, key: str) -> np.ndarray:
         vector = observation[key].astype(np.float32)
         return unit(vector - observation["condition"] @ self.arrays["shifts"]) if "shifts" in self.arrays else vector
 
     def _impostors(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        count = max(_MIN_SPEAKERS, round(_NEAREST * len(self._cohort)))
+        count = max(_MIN_SPEAKERS, min(_NEAREST, len(self._cohort) // 5))
         nearest = np.sort(vectors @ self._cohort.T)[:, -count:]
         return nearest.mean(1), nearest.std(1) + np.float32(1e-4)
 
@@ -117,13 +118,15 @@ def train_space(
     voices: int,
     strength: float,
     cohort: int,
+    pooled: bool,
     seed: int,
 ) -> Space:
     """Learn a space from many short recordings of each speaker, in many conditions.
 
     The ``nuisances`` directions in which one speaker's vectors vary most are shrunk: at a ``strength`` of 1
     to the variance of the last of them, which is a soft form of nuisance attribute projection. The
-    ``voices`` directions in which speakers then differ most are doubled.
+    ``voices`` directions in which speakers then differ most are stretched. The ``cohort`` is of single
+    recordings or, where it must be small, of each speaker's ``pooled`` recordings in one condition.
     """
     from sklearn.utils.extmath import randomized_svd
 
@@ -141,14 +144,16 @@ def train_space(
     between = np.linalg.svd(means - means.mean(0), full_matrices=False)[2][: min(voices, len(names) // 3)]
     directions, gains = _as_one_step(nuisance, shrink, between)
     arrays = {"centres": centres.astype(np.float32), "directions": to_int8(directions), "gains": gains}
-    groups = np.vstack([members * share for share in conditions.T])
-    groups = np.random.default_rng(seed).permutation(groups[groups.sum(1) >= 1])[:cohort]
-    return Space(arrays | {"cohort": to_int8(groups @ Space(arrays).project(vectors, conditions))})
+    projected = Space(arrays).project(vectors, conditions)
+    if pooled:
+        groups = np.vstack([members * share for share in conditions.T])
+        projected = groups[groups.sum(1) >= 1] @ projected
+    return Space(arrays | {"cohort": to_int8(np.random.default_rng(seed).permutation(projected)[:cohort])})
 
 
 def _as_one_step(nuisance: np.ndarray, shrink: np.ndarray, between: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Orthogonal directions and gains that give the same cosines as shrinking and then doubling."""
+    """Orthogonal directions and gains that give the same cosines as shrinking and then stretching."""
     basis = np.linalg.qr(np.vstack([nuisance, between]).T)[0].T
     shrunk = basis + (basis @ nuisance.T * shrink) @ nuisance
-    turn, scales, _ = np.linalg.svd((shrunk + shrunk @ between.T @ between) @ basis.T)
+    turn, scales, _ = np.linalg.svd((shrunk + _BOOST * shrunk @ between.T @ between) @ basis.T)
     return turn.T @ basis, (scales - 1).astype(np.float32)

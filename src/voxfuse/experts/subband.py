@@ -6,7 +6,7 @@ is added to the states and to a background codebook, so that what the noise hide
 bands share one path through the states, and vote by how far their speech stands above the noise.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -14,6 +14,8 @@ import numpy as np
 from voxfuse.audio import Utterance
 from voxfuse.audio.spectrum import dct_basis, mel_spaced, power_spectrum
 from voxfuse.experts.base import Arrays, fingerprint_of
+from voxfuse.experts.space import unit
+from voxfuse.features.contour import contour
 from voxfuse.models.vq import quantise, train_codebook
 
 BANDS = 10
@@ -53,12 +55,13 @@ def reliability(observation: Arrays, bands: int = BANDS) -> np.ndarray:
 class SubbandExpert:
     """Trained arrays: the ``scales`` of each band's coefficients, and a ``codebook`` of log spectra.
 
-    Its streams are the bands' weighted likelihood ratio, the same over the worst third of the phrase, the
-    likeness of the spectra's movement, the likeness of pace, and how unusual the enrolled take is.
+    The stream "bands" is their weighted likelihood ratio. "movement" and "pace" say how alike the takes move
+    and how long they last, and "rarity" how unusual the enrolled one is. "colour" and "change" compare the
+    contours of the words, and so mostly tell whether the words are the same.
     """
 
     name = "subband"
-    streams = ("bands", "worst third", "movement", "pace", "rarity")
+    streams = ("bands", "movement", "pace", "rarity", "colour", "change")
     needs_phrase = True
 
     def __init__(self, arrays: Arrays) -> None:
@@ -77,27 +80,30 @@ class SubbandExpert:
         return {"states": states, "rarity": np.array([rarity], np.float32)}
 
     def score(self, observation: Arrays, templates: Sequence[Arrays]) -> np.ndarray:
-        return self.judge(observation, templates)[0]
+        noise, trust = observation["noise"], self._trust(observation)
+        spoken = contour(_log_spectra(observation, _MASK * noise))
+        scores = []
+        for template, (ratios, movement) in zip(templates, self.compare(observation, templates), strict=True):
+            pace = -abs(np.log(len(spoken) / len(template["states"]) / _FRAMES_PER_STATE))
+            words = _likeness_of_words(spoken, _in_noise(template["states"], noise))
+            scores.append([trust @ ratios, 5 * movement, 5 * pace, template["rarity"][0], *words])
+        return np.array(scores)
 
-    def judge(self, observation: Arrays, templates: Sequence[Arrays]) -> tuple[np.ndarray, np.ndarray]:
-        """The streams' scores, and the mean log-likelihood ratio of shape (templates, bands)."""
-        noise, trust = observation["noise"], reliability(observation, len(self._scales))
-        trust = (trust / trust.sum()).astype(np.float32)
+    def compare(self, observation: Arrays, templates: Sequence[Arrays]) -> Iterator[tuple[np.ndarray, float]]:
+        """For each template: every band's mean log-likelihood ratio, and how alike the spectra move."""
+        noise, trust = observation["noise"], self._trust(observation)
         frames = _coefficients(_log_spectra(observation, _MASK * noise), self._scales)
         background = self._background(frames, _in_noise(self._codebook, noise))
-        scores, by_band = [], []
         for template in templates:
             states = _coefficients(_in_noise(template["states"], noise), self._scales)
             fits = _log_densities(frames, states)
-            times, path = _align(np.tensordot(trust, fits, 1))
-            ratios = fits[:, times, path] - background[:, times]
-            thirds = [third.mean() for third in np.array_split(trust @ ratios, 3)]
+            times, path = _align(np.einsum("b,bts->ts", trust, fits))
             heard, expected = ((x - x.mean(1, keepdims=True))[..., 1:] for x in (frames[:, times], states[:, path]))
-            movement = np.vdot(heard, expected) / (np.linalg.norm(heard) * np.linalg.norm(expected) + 1e-9)
-            pace = -abs(np.log(frames.shape[1] / states.shape[1] / _FRAMES_PER_STATE))
-            by_band.append(ratios.mean(1))
-            scores.append([trust @ by_band[-1], min(thirds), 5 * movement, 5 * pace, template["rarity"][0]])
-        return np.array(scores), np.array(by_band)
+            yield (fits[:, times, path] - background[:, times]).mean(1), _cosine(heard, expected)
+
+    def _trust(self, observation: Arrays) -> np.ndarray:
+        weights = reliability(observation, len(self._scales))
+        return (weights / weights.sum()).astype(np.float32)
 
     def _background(self, frames: np.ndarray, codebook: np.ndarray) -> np.ndarray:
         densities = np.exp(_log_densities(frames, _coefficients(codebook, self._scales)))
@@ -138,6 +144,17 @@ def _train_states(takes: Sequence[np.ndarray], scales: np.ndarray) -> tuple[np.n
             means = _coefficients(states, scales)
             paths = [_align(_log_densities(_coefficients(take, scales), means).mean(0)) for take in takes]
     return states, frames - states[labels]
+
+
+def _likeness_of_words(spoken: np.ndarray, states: np.ndarray) -> list[float]:
+    """How alike the contours' colour and change are, along the path that fits the contours best."""
+    enrolled = contour(np.repeat(states, _FRAMES_PER_STATE, 0))[1::_FRAMES_PER_STATE]
+    times, path = _align(unit(spoken.reshape(len(spoken), -1)) @ unit(enrolled.reshape(len(enrolled), -1)).T)
+    return [5 * np.arctanh(0.99 * _cosine(spoken[times, n], enrolled[path, n])) for n in (0, 1)]
+
+
+def _cosine(a: np.ndarray, b: np.ndarray) -> float:
+    return float(np.vdot(a, b) / (np.sqrt(np.vdot(a, a) * np.vdot(b, b)) + 1e-9))
 
 
 def _align(fits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxfuse.audio import Quality
+from voxfuse.fusion.rivals import TYPICAL_RATE, crowd_shift, trust_in
 from voxfuse.fusion.tail import Tail, fit_tail
 from voxfuse.models.logistic import fit_llr
 
 TERMS = ("constant", "noise", "short probe", "short enrolment", "one side narrowband", "both narrowband")
+_CROWD = 24
 
 
 def summary_of(quality: Quality) -> np.ndarray:
@@ -45,6 +47,9 @@ class Calibration:
 
     weights: np.ndarray
     tail: Tail
+    crowd_tail: Tail
+    """The tail after the shift by rivals, in galleries of ``crowd`` speakers."""
+    crowd: int
 
     def stream_weights(self, terms: np.ndarray) -> np.ndarray:
         """Shape (trials, streams + 1)."""
@@ -54,23 +59,56 @@ class Calibration:
         """A stream that abstains with NaN adds nothing."""
         return (self.stream_weights(terms) * _with_offset(scores)).sum(1)
 
+    def shift(self, llr: np.ndarray, terms: np.ndarray) -> float:
+        """What to add to one probe's LLRs, given those against a fair sample of the gallery."""
+        return float(crowd_shift(llr - self.tail.threshold(terms, TYPICAL_RATE)))
+
+    def threshold(self, terms: np.ndarray, rate: float, speakers: int = 1) -> np.ndarray:
+        """The LLR that a wrong speaker exceeds at ``rate``, after a shift that was taken from so many speakers."""
+        share = min(1, trust_in(max(0, speakers - 1)) / trust_in(self.crowd - 1))
+        return (1 - share) * self.tail.threshold(terms, rate) + share * self.crowd_tail.threshold(terms, rate)
+
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return {"weights": self.weights, **vars(self.tail)}
+        tails = {name: np.array([vars(self.tail)[name], crowded]) for name, crowded in vars(self.crowd_tail).items()}
+        return {"weights": self.weights, "crowd": np.array([self.crowd]), **tails}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Calibration":
-        return cls(arrays["weights"], Tail(arrays["location"], arrays["log_scale"], arrays["quantiles"]))
+        alone, crowded = map(Tail, arrays["location"], arrays["log_scale"], arrays["quantiles"])
+        return cls(arrays["weights"], alone, crowded, int(arrays["crowd"][0]))
 
 
 def fit_calibration(
-    scores: np.ndarray, terms: np.ndarray, target: np.ndarray, weights: np.ndarray, *, start: Calibration | None = None
+    scores: np.ndarray,
+    terms: np.ndarray,
+    target: np.ndarray,
+    weights: np.ndarray,
+    probes: np.ndarray,
+    *,
+    start: Calibration | None = None,
 ) -> Calibration:
-    """Logistic regression on trials of speakers that the experts never heard. It stays near a ``start``."""
+    """Logistic regression on trials of speakers that the experts never heard. It stays near a ``start``.
+
+    ``probes`` tells which trials share a probe.
+    """
     features = (_with_offset(scores)[:, :, None] * terms[:, None]).reshape(len(scores), -1)
     ridge, towards = (0.1 / target.sum() + 3e-5, None) if start is None else (1 / target.sum(), start.weights.ravel())
     found = fit_llr(features, target, weights=weights, prior=0.2, ridge=ridge, towards=towards)
-    tail = fit_tail((features @ found)[~target], terms[~target], weights[~target], start=start.tail if start else None)
-    return Calibration(found.reshape(-1, terms.shape[1]), tail)
+    llr, terms, weights = (features @ found)[~target], terms[~target], weights[~target]
+    tail = fit_tail(llr, terms, weights, start=start.tail if start else None)
+    crowds = _crowds(probes[~target])
+    shifted = llr[crowds] + crowd_shift((llr - tail.threshold(terms, TYPICAL_RATE))[crowds])[:, None]
+    rows = crowds.ravel()
+    crowd_tail = fit_tail(shifted.ravel(), terms[rows], weights[rows], start=start.crowd_tail if start else None)
+    return Calibration(found.reshape(-1, terms.shape[1]), tail, crowd_tail, max(2, crowds.shape[1]))
+
+
+def _crowds(probes: np.ndarray) -> np.ndarray:
+    """Rows of trials of one probe each, as a stranger would meet them in a gallery."""
+    order = np.lexsort([np.random.default_rng(0).random(len(probes)), probes])
+    groups = np.split(order, np.flatnonzero(np.diff(probes[order])) + 1)
+    size = min(_CROWD, int(np.median([len(group) for group in groups])))
+    return np.concatenate([group[: len(group) // size * size] for group in groups]).reshape(-1, size)
 
 
 def _with_offset(scores: np.ndarray) -> np.ndarray:

@@ -73,7 +73,9 @@ class BandModels:
     def scores(self, tokens: Sequence[Token]) -> np.ndarray:
         """Log likelihoods per frame, shape (tokens, speakers, bands)."""
         if self._variant == "robust":
-            return np.array([self._expert.judge(token.observation, self._templates)[1] for token in tokens])
+            return np.array(
+                [[bands for bands, _ in self._expert.compare(t.observation, self._templates)] for t in tokens]
+            )
         scores = []
         for band, models in enumerate(self._bands):
             frames, lengths = self._stacked(tokens, band)

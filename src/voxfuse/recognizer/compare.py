@@ -3,6 +3,7 @@
 from voxfuse.audio import AudioInput, Recording, one_side
 from voxfuse.recognizer.probe import SEVERAL_VOICES, judge, probe_of
 from voxfuse.recognizer.results import Comparison
+from voxfuse.recognizer.roster import Lineup
 from voxfuse.system import System
 from voxfuse.timeline import has_several_voices
 
@@ -23,8 +24,6 @@ def compare(system: System, first: AudioInput, second: AudioInput, rate: float, 
     qualities = [side.utterance.quality for side in sides]
     worse, better = sorted((0, 1), key=lambda n: (qualities[n].wideband, seconds[n], qualities[n].snr_db))
     template = {files[better]: system.enrol([system.observe_for_enrolment(sides[better].utterance)])}
-    result = judge(
-        system, probe_of(system, sides[worse]), template, speakers=1, false_accept_rate=rate, explain=explain
-    )
+    result = judge(system, probe_of(system, sides[worse]), Lineup(template, template), rate=rate, explain=explain)
     (best,) = result.candidates
     return Comparison(files, result.decision, best.llr, best.probability, seconds, notices, result.explanation)

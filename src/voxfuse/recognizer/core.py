@@ -148,7 +148,7 @@ class Recognizer:
         rate, roster, phrase = checked_rate(false_accept_rate), self.workspace.roster(), clean_phrase(phrase)
         claimed = roster.claimed(clean_name(name), phrase)
         (probe,) = listen(roster.system, audio, phrase=bool(phrase), one=True)
-        return judge(roster.system, probe, claimed, speakers=1, false_accept_rate=rate, explain=explain)
+        return judge(roster.system, probe, claimed, rate=rate, explain=explain)
 
     def compare(
         self, first: AudioInput, second: AudioInput, *, false_accept_rate: float = VERIFY_RATE, explain: bool = False
@@ -199,15 +199,8 @@ class Recognizer:
         roster = self.workspace.roster()
         if roster.system.fingerprint != system.fingerprint:
             raise GalleryError("The gallery's experts were switched in the meantime. Run this again.")
-        results = []
-        for probe in probes:
-            templates, speakers = roster.candidates(probe.observation, phrase) if probe.observation else ({}, 0)
-            results.append(
-                judge(
-                    roster.system, probe, templates, speakers=speakers, false_accept_rate=rate, top=top, explain=explain
-                )
-            )
-        return of_all_sides(results)
+        lineups = ((probe, roster.lineup(probe.observation, phrase)) for probe in probes)
+        return of_all_sides([judge(roster.system, *pair, rate=rate, top=top, explain=explain) for pair in lineups])
 
     def _name(self, rate: float, voice: Utterance) -> tuple[str, float] | None:
         if not self.workspace.existing():

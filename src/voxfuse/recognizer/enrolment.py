@@ -23,7 +23,7 @@ from voxfuse.timeline import has_several_voices
 
 ENOUGH_SECONDS = 15.0
 _CHECKED_SECONDS = 3.0
-_CLEARLY_OTHER = -4.0  # an LLR
+_CLEARLY_OTHER = -3.0  # an LLR
 _ANCHORS = 12
 
 
@@ -111,7 +111,7 @@ def _without_other_voices(workspace: Workspace, system: System, name: str, batch
     if not checked:
         return list(batch)
     if _recordings(workspace, name) and (roster := workspace.roster()).system.fingerprint == system.fingerprint:
-        refused = _against(system, checked, roster.claimed(name, None)[name])
+        refused = _against(system, checked, roster.named([name], None)[name])
     else:
         majority = _majority(system, fresh)
         refused = _against(system, checked, system.enrol([item.observations for item in majority]))

@@ -10,6 +10,7 @@ from voxfuse.experts.base import Arrays, part
 from voxfuse.experts.subband import band_edges, reliability
 from voxfuse.fusion.decision import probabilities, rate_per_speaker
 from voxfuse.recognizer.results import Band, Candidate, Evidence, Explanation, Result
+from voxfuse.recognizer.roster import Lineup
 from voxfuse.system import Scores, System, Verdicts
 from voxfuse.timeline import has_several_voices
 
@@ -44,33 +45,33 @@ def probe_of(system: System, side: Side, file: str = "<audio>", *, phrase: bool 
     return Probe(file, side.channel, side.utterance.quality, observation, [])
 
 
-def judge(
-    system: System,
-    probe: Probe,
-    templates: Mapping[str, Arrays],
-    *,
-    speakers: int,
-    false_accept_rate: float,
-    top: int = 1,
-    explain: bool = False,
-) -> Result:
-    """Rank the templates, which stand for a gallery of ``speakers``, and decide on the best."""
+def judge(system: System, probe: Probe, lineup: Lineup, *, rate: float, top: int = 1, explain: bool = False) -> Result:
+    """Rank the lineup's candidates, and decide on the best at this false accept rate."""
     seconds = probe.quality.speech_seconds
     result = Result(probe.file, "no_speech", None, seconds, [], probe.quality, probe.channel, probe.notices)
-    if not probe.observation or not templates:
+    if not probe.observation or not lineup.candidates:
         return replace(result, decision="unknown") if probe.observation else result
-    names = sorted(templates)
-    scores = system.score(probe.observation, [templates[name] for name in names])
-    verdicts = system.fuse(scores, rate_per_speaker(false_accept_rate, speakers))
-    order, chances = np.argsort(-verdicts.llr, kind="stable"), probabilities(verdicts.llr, speakers)
-    best = order[0]
+    names = sorted(lineup.templates)
+    scores = system.score(probe.observation, [lineup.templates[name] for name in names])
+    crowd, rows = (
+        np.array([name in lineup.crowd for name in names]),
+        np.flatnonzero([n in lineup.candidates for n in names]),
+    )
+    verdicts = system.fuse(scores, rate_per_speaker(rate, lineup.speakers), crowd=crowd, claimed=lineup.speakers == 1)
+    order = rows[np.argsort(-verdicts.llr[rows], kind="stable")].tolist()
+    best, chances = order[0], probabilities(verdicts.llr[order], lineup.speakers).round(6).tolist()
+    wrong_words = not verdicts.right_phrase[best] and bool(verdicts.llr[best] > 0)
     return replace(
         result,
         decision="match" if verdicts.accepted[best] else "unknown",
         speaker=names[best] if verdicts.accepted[best] else None,
-        candidates=[Candidate(names[n], _short(verdicts.llr[n]), round(float(chances[n]), 6)) for n in order[:top]],
-        notices=probe.notices + [OTHER_WORDS] * (not verdicts.right_phrase[best] and bool(verdicts.llr[best] > 0)),
-        explanation=_explanation(system, probe, names[best], templates, scores, verdicts, best) if explain else None,
+        candidates=[
+            Candidate(names[n], _short(verdicts.llr[n]), p) for n, p in zip(order[:top], chances, strict=False)
+        ],
+        notices=probe.notices + [OTHER_WORDS] * wrong_words,
+        explanation=_explanation(system, probe, names[best], lineup.templates, scores, verdicts, best)
+        if explain
+        else None,
     )
 
 
@@ -99,13 +100,21 @@ def _explanation(
             expert.streams, scores.by_expert[expert.name][row], verdicts.weights[expert.name][row], strict=True
         )
     ]
-    offset = verdicts.llr[row] - sum((item.score or 0) * item.weight for item in evidence)
+    offset = verdicts.llr[row] - verdicts.shift[row] - sum((item.score or 0) * item.weight for item in evidence)
     bands = []
     if take := part(probe.observation, "subband"):
         edges = band_edges().round().tolist()
         bands = [Band(edges[n], edges[n + 1], _short(trust)) for n, trust in enumerate(reliability(take))]
     enrolled = dict(zip(("speech_seconds", "snr_db", "wideband"), map(_short, templates[name]["quality"]), strict=True))
-    return Explanation(name, evidence, _short(offset), _short(max(0, verdicts.threshold[row])), enrolled, bands)
+    return Explanation(
+        name,
+        evidence,
+        _short(offset),
+        _short(verdicts.shift[row]),
+        _short(max(0, verdicts.threshold[row])),
+        enrolled,
+        bands,
+    )
 
 
 def _short(value: float) -> float:

@@ -46,11 +46,13 @@ class Band:
 
 @dataclass(frozen=True)
 class Explanation:
-    """Why the best candidate has its LLR: the evidence and the offset add up to it."""
+    """Why the best candidate has its LLR: the evidence, the offset and the shift add up to it."""
 
     speaker: str
     evidence: list[Evidence]
     offset: float
+    shift: float
+    """Below 0 where the other enrolled speakers score unusually high too."""
     threshold: float
     """The LLR that a match needed."""
     enrolled: dict[str, float]

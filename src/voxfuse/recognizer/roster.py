@@ -2,7 +2,8 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -19,6 +20,17 @@ from voxfuse.system import System
 
 SHORTLIST = 300
 """In a gallery with more speakers, only this many, chosen by their sketches, are scored by every expert."""
+_CROWD = 64
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """Templates by name: of the ``candidates`` among so many ``speakers``, and of a ``crowd`` to normalise by."""
+
+    templates: Mapping[str, Arrays]
+    candidates: Collection[str]
+    crowd: Collection[str] = ()
+    speakers: int = 1
 
 
 class Roster:
@@ -33,17 +45,16 @@ class Roster:
         self._sketches = np.zeros((0, 0), np.float32)
         self._templates: dict[tuple[int, str | None], Arrays | None] = {}
 
-    def candidates(
-        self, observation: Arrays, phrase: str | None, *, limit: int | None = SHORTLIST
-    ) -> tuple[dict[str, Arrays], int]:
-        """The templates worth scoring, by name, and the number of speakers that they were chosen from."""
+    def lineup(self, observation: Arrays, phrase: str | None, *, limit: int = SHORTLIST) -> Lineup:
+        """Everybody, or in a large gallery the ``limit`` speakers whose sketches are nearest."""
         with self._lock:
             self.refresh()
-            chosen = self._speakers
-            if limit and len(chosen) > limit:
+            chosen, crowd = self._speakers, self._crowd(phrase)
+            if observation and len(chosen) > limit:
                 closeness = self._sketches[: len(chosen)] @ self.system.sketch(observation)
                 chosen = [chosen[row] for row in np.argpartition(-closeness, limit)[:limit]]
-            return self._load(chosen, phrase), len(self._speakers)
+            candidates = self._load(chosen, phrase) if observation else {}
+            return Lineup(crowd | candidates, candidates.keys(), crowd.keys(), len(self._speakers))
 
     def named(self, names: Iterable[str], phrase: str | None) -> dict[str, Arrays]:
         """The templates of these speakers."""
@@ -51,14 +62,16 @@ class Roster:
             self.refresh()
             return self._load([(self._gallery.id_of(name), name) for name in names], phrase)
 
-    def claimed(self, name: str, phrase: str | None) -> dict[str, Arrays]:
-        """The template of one speaker, who must have enrolled the phrase if one is given."""
+    def claimed(self, name: str, phrase: str | None) -> Lineup:
+        """One speaker, who must have enrolled the phrase if one is given."""
         takes = sum(info.phrase == phrase for info in self._gallery.recordings(self._gallery.id_of(name)))
         if phrase and takes < MIN_TAKES:
             raise NotEnrolledError(
                 f"{name!r} has {takes} of the {MIN_TAKES} takes that this phrase needs. Add more with --phrase."
             )
-        return self.named([name], phrase)
+        with self._lock:
+            own, crowd = self.named([name], phrase), self._crowd(phrase)
+        return Lineup(crowd | own, own.keys(), crowd.keys(), 1)
 
     def require(self, phrase: str | None) -> None:
         """Fail unless there is somebody to identify, with this phrase if one is given."""
@@ -94,6 +107,9 @@ class Roster:
             if revision is not None and 0 < len(heard) == len(recordings):
                 templates = dict(self._made(heard))
                 self.cache.put_templates(speaker, revision, templates, self.system.sketch(templates[None]))
+
+    def _crowd(self, phrase: str | None) -> dict[str, Arrays]:
+        return self._load(self._speakers if len(self._speakers) <= SHORTLIST else self._speakers[:_CROWD], phrase)
 
     def _made(self, heard: Sequence[tuple[str | None, Arrays]]) -> Iterator[tuple[str | None, Arrays]]:
         by_phrase = defaultdict(list)

@@ -45,7 +45,9 @@ def train_supervectors(rows: Sequence[Row], job: Job) -> Arrays:
     arrays: Arrays = {}
     for name, samples in _collect(rows, partial(_supervectors, streams), "Making supervectors", job).items():
         if name != "wideband" or len(set(samples[1])) >= 20:
-            space = train_space(*samples, nuisances=150, voices=150, strength=1.0, cohort=600, seed=job.seed)
+            space = train_space(
+                *samples, nuisances=150, voices=150, strength=1.4, cohort=600, pooled=True, seed=job.seed
+            )
             arrays |= prefixed(f"{name}/ubm", streams[name].arrays) | prefixed(f"{name}/space", space.arrays)
     return prefixed("supervector", arrays)
 
@@ -55,7 +57,9 @@ def train_neural(rows: Sequence[Row], model: Embedder, job: Job) -> Arrays:
     found = _collect(_spread(rows, MAX_RECORDINGS), partial(_embeddings, model), "Running the model", job)
     if not found:
         raise TrainingError("No recording holds enough speech to train on. Give longer ones.")
-    space = train_space(*found["neural"], nuisances=60, voices=0, strength=0.3, cohort=1500, seed=job.seed)
+    space = train_space(
+        *found["neural"], nuisances=60, voices=0, strength=0.3, cohort=3000, pooled=False, seed=job.seed
+    )
     return prefixed("neural", prefixed("neural/space", space.arrays) | {"signature": model.signature})
 
 
@@ -93,14 +97,15 @@ def _collect(
 
 
 def _samples(item: Seeded, *, thinned: bool = False) -> Iterator[Utterance]:
-    """Short crops of a recording, each as it is and in three other conditions, or ``thinned`` to two of them."""
+    """Short crops of a recording, each as it is and in other conditions, or ``thinned`` to two versions."""
     rng, utterance = np.random.default_rng(item[0]), one_side(Recording(item[1].audio)).utterance
     seconds = utterance.speech.seconds
     count = max(1, round(seconds / _CROP_SECONDS)) if seconds >= _MIN_SECONDS else 0
     for n in rng.permutation(count)[:_MAX_CROPS]:
         crop = excerpt(utterance, n * seconds / count, seconds / count)
         conditions: list[Condition | None] = [None, "room" if rng.random() < 0.7 else "noisy", "phone", "noisy-phone"]
-        for condition in conditions[rng.integers(2) :: 2] if thinned else conditions:
+        conditions += ["studio"] * utterance.quality.wideband
+        for condition in [conditions[at] for at in rng.permutation(len(conditions))[: 2 if thinned else None]]:
             yield in_condition(crop, condition, rng) if condition else crop
 
 

@@ -1,9 +1,10 @@
 """The experts and their fusion, working together on utterances. It knows no gallery."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,8 @@ class Verdicts:
     """False where the words are not the enrolled pass-phrase."""
     weights: dict[str, np.ndarray]
     """What each expert's scores were multiplied by, shape (trials, streams)."""
+    shift: np.ndarray
+    """What the comparison with the other enrolled speakers added to the LLR."""
 
     @property
     def accepted(self) -> np.ndarray:
@@ -144,27 +147,46 @@ class System:
                     by_expert[name][list(own)] = expert.score(seen, list(own.values()))
         return Scores(by_expert, quality_terms(observation["quality"], np.array([t["quality"] for t in templates])))
 
-    def fuse(self, scores: Scores, rate: float, *, only: Collection[str] | None = None) -> Verdicts:
-        """Fuse the experts that voted on each trial, with thresholds that a wrong speaker passes at ``rate``."""
-        names, count = [name for name in self.experts if only is None or name in only], len(scores.terms)
-        llr, threshold = np.full(count, np.nan), np.full(count, np.inf)
-        weights = {name: np.zeros_like(scores.by_expert[name]) for name in names}
+    def fuse(
+        self,
+        scores: Scores,
+        rate: float,
+        *,
+        only: Collection[str] | None = None,
+        crowd: np.ndarray | None = None,
+        claimed: bool = False,
+    ) -> Verdicts:
+        """Fuse the experts that voted on each trial, with thresholds that a wrong speaker passes at ``rate``.
+
+        Where the trials are of one probe, ``crowd`` marks a fair sample of the gallery, which then normalises
+        the LLRs. A ``claimed`` identity must pass both with that and without it.
+        """
+        count = len(scores.terms)
+        llr, threshold, shift = np.full(count, np.nan), np.full(count, np.inf), np.zeros(count)
+        weights = {name: np.zeros_like(own) for name, own in scores.by_expert.items()}
+        for voters, calibration, rows in self._panels(scores, only):
+            terms, rivals = scores.terms[rows], rows & (False if crowd is None else crowd)
+            llr[rows] = calibration.llr(scores.of(voters)[rows], terms)
+            shift[rows] = calibration.shift(llr[rivals], scores.terms[rivals])
+            threshold[rows] = calibration.threshold(terms, rate, 1 if claimed else rivals.sum())
+            ends = np.cumsum([len(self.experts[name].streams) for name in voters])
+            for name, own in zip(voters, np.split(calibration.stream_weights(terms), ends, axis=1), strict=False):
+                weights[name][rows] = own
+        threshold += np.maximum(shift, 0) * claimed
+        return Verdicts(llr + shift, threshold, ~(self._phrase_odds(scores) < 0), weights, shift)
+
+    def _panels(
+        self, scores: Scores, only: Collection[str] | None
+    ) -> Iterator[tuple[list[str], Calibration, np.ndarray]]:
+        """Each set of experts that voted together, with its calibration and its trials."""
+        names = [name for name in self.experts if only is None or name in only]
         votes = np.column_stack([scores.voted(name) for name in names])
         for pattern in set(map(tuple, votes.tolist())):
-            voters, rows = (
-                [name for name, vote in zip(names, pattern, strict=True) if vote],
-                (votes == pattern).all(1),
-            )
+            voters = list(compress(names, pattern))
             if not self.calibration(voters):  # as when no pass-phrases were there to calibrate on
                 voters = [name for name in voters if not self.experts[name].needs_phrase]
             if calibration := self.calibration(voters):
-                llr[rows] = calibration.llr(scores.of(voters)[rows], scores.terms[rows])
-                threshold[rows] = calibration.tail.threshold(scores.terms[rows], rate)
-                ends = np.cumsum([len(self.experts[name].streams) for name in voters])
-                columns = np.split(calibration.stream_weights(scores.terms[rows]), ends, axis=1)
-                for name, own in zip(voters, columns, strict=False):
-                    weights[name][rows] = own
-        return Verdicts(llr, threshold, ~(self._phrase_odds(scores) < 0), weights)
+                yield voters, calibration, (votes == pattern).all(1)
 
     def _phrase_odds(self, scores: Scores) -> np.ndarray:
         """Below 0 for other words than the enrolled ones, and NaN where no phrase was compared."""

@@ -19,7 +19,7 @@ from voxfuse.system.trials import Occasion, Trials, hear_occasions, occasions_of
 MIN_RECURRING = 4
 """The fewest speakers with several occasions that calibration can learn from."""
 _PHRASE_TERMS = 2  # takes of a phrase vary too little in length and band for those terms to be learnt
-_WRONG_PHRASE_RATE = 0.01
+_WRONG_PHRASE_RATE = 0.015  # over all pairs of words; those that sound most alike pass about 4%
 
 
 def train_system(
@@ -97,7 +97,8 @@ def fit_fusion(system: System, trials: Trials, *, refit: bool = False) -> Arrays
         arrays |= _phrase_check(trials[spoken & trials.target])
     for panel, own, terms in jobs:
         start = system.calibration(panel) if refit else None
-        found = fit_calibration(own.scores.of(panel), own.scores.terms[:, :terms], own.target, own.weights, start=start)
+        columns = own.scores.of(panel), own.scores.terms[:, :terms], own.target, own.weights, own.probes
+        found = fit_calibration(*columns, start=start)
         arrays |= prefixed(f"fusion/{'+'.join(panel)}", found.to_arrays())
     return arrays
 
@@ -108,7 +109,6 @@ def _phrase_check(own_voice: Trials) -> Arrays:
         return {"phrase-check": shipped_arrays()["phrase-check"]}
     features = phrase_features(own_voice.scores)
     weights = fit_llr(features, own_voice.same_phrase, ridge=1e-3)
-    weights[len(weights) // 2 - 1] -= max(
-        0, np.quantile(features[~own_voice.same_phrase] @ weights, 1 - _WRONG_PHRASE_RATE)
-    )
+    wrong = features[~own_voice.same_phrase] @ weights
+    weights[len(weights) // 2 - 1] -= max(0, np.quantile(wrong, 1 - _WRONG_PHRASE_RATE))  # the intercept
     return {"phrase-check": weights}

@@ -47,6 +47,8 @@ class Trials:
     speakers: np.ndarray
     """The probe's and the template's, shape (trials, 2)."""
     same_phrase: np.ndarray
+    probes: np.ndarray
+    """A number that the trials of one probe share."""
     weights: np.ndarray
 
     @property
@@ -54,11 +56,15 @@ class Trials:
         return self.speakers[:, 0] == self.speakers[:, 1]
 
     def __getitem__(self, rows: np.ndarray) -> "Trials":
-        return Trials(self.scores[rows], self.speakers[rows], self.same_phrase[rows], self.weights[rows])
+        return Trials(
+            self.scores[rows], self.speakers[rows], self.same_phrase[rows], self.probes[rows], self.weights[rows]
+        )
 
     @staticmethod
     def joined(parts: Sequence["Trials"]) -> "Trials":
-        columns = zip(*((p.speakers, p.same_phrase, p.weights) for p in parts), strict=True)
+        firsts = np.cumsum([0, *(part.probes.max() + 1 for part in parts)])
+        rows = ((p.speakers, p.same_phrase, p.probes + firsts[n], p.weights) for n, p in enumerate(parts))
+        columns = zip(*rows, strict=True)
         return Trials(Scores.joined([p.scores for p in parts]), *map(np.concatenate, columns))
 
 
@@ -100,7 +106,8 @@ def score_trials(system: System, heard: Sequence[Heard], job: Job) -> Trials | N
         speakers = np.array([(own.speaker, other.speaker) for other, _ in chosen])
         same_phrase = np.array([other.phrase == own.phrase for other, _ in chosen])
         for probe in own.probes if chosen else []:
-            yield Trials(system.score(probe, [t for _, t in chosen]), speakers, same_phrase, np.ones(len(chosen)))
+            scores = system.score(probe, [template for _, template in chosen])
+            yield Trials(scores, speakers, same_phrase, np.zeros(len(chosen), int), np.ones(len(chosen)))
 
     local = replace(job, executor=Local())
     parts = [t for found in local.each("Scoring", lambda n: [*against_all(n[1])], range(len(heard))) for t in found]

@@ -1,0 +1,137 @@
+"""voxfuse and its peers, in one run on the same files. Give names to run only some parts."""
+
+import os
+import sys
+import time
+import tracemalloc
+import warnings
+import wave
+
+import numpy as np
+from common import DATA, MODEL, PEERS, VOXFUSE, WORK, gallery_of, measured, table
+from conversations import conversations
+from hmmlearn.hmm import CategoricalHMM
+from sklearn.mixture import GaussianMixture
+
+from voxfuse.audio import read
+from voxfuse.corpus import read_corpus
+from voxfuse.models.gmm import train_gmm
+from voxfuse.models.hmm import train_discrete
+from voxfuse.models.vq import quantise, train_codebook
+from voxfuse.papers.subband_hmm import Token
+
+PROBES = DATA / "protocols" / "clean" / "test.csv"
+
+
+def best_of(count, *commands):
+    return min(measured(*commands) for _ in range(count))
+
+
+def row(work, ours, peer, theirs):
+    memory = [f", {megabytes:.0f} MB" if megabytes else "" for _, megabytes in (ours, theirs)]
+    return [work, f"{ours[0]:.2f} s{memory[0]}", peer, f"{theirs[0]:.2f} s{memory[1]}", f"{theirs[0] / ours[0]:.2f} x"]
+
+
+def identify():
+    ours = {
+        model: best_of(3, [*VOXFUSE, "identify", "--from", PROBES, "--json", "--gallery", gallery_of("clean", model)])
+        for model in (MODEL, "none")
+    }
+    sherpa, resemblyzer = (
+        [*PEERS, name, MODEL, PROBES, WORK / "scratch.npy"] for name in ("sherpa-onnx", "resemblyzer")
+    )
+    yield row("`identify`, all experts", ours[MODEL], "sherpa-onnx, two threads", best_of(3, sherpa))
+    yield row("The same", ours[MODEL], "sherpa-onnx, two processes", best_of(3, [*sherpa, 1, 0, 2], [*sherpa, 1, 1, 2]))
+    yield row("`identify`, built in", ours["none"], "Resemblyzer", best_of(2, resemblyzer))
+
+
+def timed(work):
+    """The seconds that it takes, the most MB that it allocates in a second run, and its result."""
+    began = time.perf_counter()
+    result = work()
+    seconds = time.perf_counter() - began
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return (seconds, peak / 1e6), result
+
+
+def ubm():
+    rng = np.random.default_rng(0)
+    frames = (
+        rng.standard_normal((1_000_000, 39), np.float32)
+        + rng.standard_normal((200, 39), np.float32)[rng.integers(200, size=1_000_000)]
+    )
+    start = train_gmm(frames[:50_000], 128, iterations=1)
+    peer = GaussianMixture(128, covariance_type="diag", max_iter=10, tol=0, init_params="random_from_data")
+    peer.set_params(weights_init=start.weights, means_init=start.means, precisions_init=1 / start.variances)
+    warnings.simplefilter("ignore")
+    (ours, gmm), (theirs, _) = (
+        timed(lambda: train_gmm(frames, 128, iterations=10, start=start)),
+        timed(lambda: peer.fit(frames)),
+    )
+    likelihoods = f"log likelihood {gmm.log_likelihood(frames).mean():.3f} and {peer.score(frames):.3f}"
+    yield row(f"UBM: 1 M frames, 128 components, 10 iterations; {likelihoods}", ours, "scikit-learn", theirs)
+
+
+def hmms():
+    """30 speakers' models of one word in one band, trained on five takes and scored on all 300."""
+    takes = [Token(read(e.clip)).cepstra(1)[0] for e in read_corpus(DATA / "corpora/words") if e.phrase == "seven"]
+    book = train_codebook(np.vstack(takes), 32, rng=np.random.default_rng(0))
+    symbols = [quantise(take, book) for take in takes]
+    training = [(np.concatenate(symbols[n : n + 5]), [*map(len, symbols[n : n + 5])]) for n in range(0, 300, 10)]
+
+    def ours():
+        tests = np.concatenate(symbols), [*map(len, symbols)]
+        return [train_discrete(*own, states=4, alphabet=32).log_likelihoods(*tests) for own in training]
+
+    def theirs():
+        for joined, lengths in training:
+            hmm = CategoricalHMM(
+                4,
+                n_features=32,
+                n_iter=10,
+                tol=-np.inf,
+                init_params="e",
+                params="te",
+                emissionprob_prior=1.01,
+                implementation="scaling",
+            )
+            hmm.startprob_, hmm.transmat_ = np.eye(4)[0], np.diag([0.9, 0.9, 0.9, 1]) + np.eye(4, k=1) / 10
+            hmm.fit(joined[:, None], lengths)
+            yield [hmm.score(take[:, None]) for take in symbols]
+
+    ours()  # loads the compiled code
+    yield row(
+        "Subband HMMs: 30 trained, 9,000 scores",
+        (timed(ours)[0][0], 0),
+        "hmmlearn",
+        (timed(lambda: [*theirs()])[0][0], 0),
+    )
+
+
+def alone(work, seconds, megabytes):
+    return [work, f"{seconds:.2f} s, {megabytes:.0f} MB", "", "", ""]
+
+
+def cold():
+    command = [*VOXFUSE, "identify", DATA / "inputs/same/reference.wav", "--gallery", gallery_of("clean", MODEL)]
+    yield alone("One 5 s file from a cold process, with the model", *best_of(5, command))
+    yield alone("`--help`", *best_of(5, [*VOXFUSE, "--help"]))
+
+
+def long():
+    talk = np.concatenate([audio.samples for audio, _ in conversations("readers", count=5)])
+    for command, hours in (("identify", 0.3), ("identify", 3), ("timeline", 1)):
+        with wave.open(os.fspath(WORK / "long.wav"), "wb") as file:
+            file.setparams((1, 2, 16_000, 0, "NONE", ""))
+            file.writeframes(np.resize((talk.clip(-1, 1) * 32767).astype("<i2"), int(hours * 3600 * 16_000)))
+        run = [*VOXFUSE, command, WORK / "long.wav", "--gallery", gallery_of("clean", MODEL)]
+        yield alone(f"`{command}` on {hours:g} h, with the model", *measured(run))
+    (WORK / "long.wav").unlink()
+
+
+if __name__ == "__main__":
+    parts = [part for part in (identify, ubm, hmms, cold, long) if part.__name__ in sys.argv or len(sys.argv) == 1]
+    table(["Work", "voxfuse", "Peer", "Its time", "Ratio"], (row for part in parts for row in part()))

@@ -1,0 +1,101 @@
+import json
+import sys
+import types
+
+import numpy as np
+import pytest
+from support import clip, heard, pcm, wav, write_list
+
+from voxfuse.audio import find_speech
+from voxfuse.audio.encode import encoded
+from voxfuse.cli.microphone import guided_takes
+
+
+def test_demo_shows_the_truth_beside_each_answer(voxfuse, home):
+    rows = [line.split("   ") for line in voxfuse("demo").out.splitlines() if "%)" in line]
+    cells = [[cell.strip() for cell in row if cell.strip()] for row in rows]
+    assert len(cells) == 7
+    assert [truth for _, truth, *_ in cells] == [answer for _, _, answer, _ in cells]
+    assert not home.parent.exists()
+
+
+def test_help_and_version_load_nothing_heavy(voxfuse, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    assert "numpy" not in voxfuse("--help").err
+    assert voxfuse("--version").out.startswith("voxfuse 0.")
+
+
+def test_the_main_job_from_lists(voxfuse, tmp_path):
+    assert "voxfuse enroll" in voxfuse("identify", clip("it-5"), status=2).err
+    rows = [(clip("it-1"), "007"), (clip("fr-1"), "NA"), ("gone.wav", "NA"), (clip("it-2"), "007")]
+    done = voxfuse("enroll", "--from", write_list(tmp_path / "enrol.csv", "path,speaker", rows), status=2)
+    assert (done.out.count("added"), "gone.wav" in done.err) == (3, True)
+    probes = write_list(tmp_path / "test.csv", "path", [[clip("fr-5")], ["gone.wav"], [clip("it-5")]])
+    lines = voxfuse("identify", "--from", probes, "--json", status=2).lines
+    assert [(line["decision"], line["speaker"]) for line in lines] == [
+        ("match", "NA"),
+        ("error", None),
+        ("match", "007"),
+    ]
+    assert set(lines[0]["candidates"][0]) == {"speaker", "llr", "probability"}
+    assert "gone.wav" in lines[1]["message"]
+
+
+def test_verify_statuses(voxfuse, gallery):
+    assert "rasta-plp" in voxfuse("verify", "carlo", clip("it-5"), "--explain").out
+    voxfuse("verify", "carlo", clip("fr-5"), status=1)
+    voxfuse("verify", "carlo", "-", stdin=wav(np.zeros(9000)), status=1)
+    assert voxfuse("verify", "carlo", "-", "--json", stdin=b"junk", status=2).lines[0]["decision"] == "error"
+
+
+def test_compare(voxfuse):
+    assert voxfuse("compare", clip("it-1"), clip("it-2")).out.startswith("The same voice")
+
+
+def test_headerless_standard_input_and_a_named_gallery(voxfuse, gallery, tmp_path):
+    moved = gallery.rename(tmp_path / "other.db")
+    data = encoded(heard("it-5").resampled(8000), "mulaw", "pcm_mulaw")
+    (line,) = voxfuse("--gallery", moved, "identify", "-", "--input-format", "ulaw", "--json", stdin=data).lines
+    assert line["speaker"] == "carlo"
+
+
+def test_looking_after_a_gallery(voxfuse, gallery, tmp_path):
+    name = "[red]\x1b[2J\u202e../x"
+    voxfuse("speakers", "rename", "june", name)
+    assert "[red]\\x1b[2J\\u202e../x" in voxfuse("speakers", "list").out
+    recording = voxfuse("speakers", "show", name, "--json").lines[0]["recordings"][0]["id"]
+    voxfuse("speakers", "export", name, recording, tmp_path / "out.wav")
+    assert "out.wav" in voxfuse("speakers", "export", name, recording, tmp_path / "out.wav", status=2).err
+    assert "--yes" in voxfuse("speakers", "remove", name, status=2).err
+    voxfuse("speakers", "remove", name, "--recording", recording, "--yes")
+    voxfuse("gallery", "backup", tmp_path / "copy.db")
+    voxfuse("gallery", "check", "--gallery", tmp_path / "copy.db")
+    assert voxfuse("gallery", "info", "--json").lines[0]["recordings"] == 11
+    assert "two or more occasions" in voxfuse("gallery", "adapt", status=2).err
+
+
+def test_timeline_enrols_a_voice_and_listen_knows_it(voxfuse):
+    call = wav(heard("fr-1", "it-1", "fr-2", "it-2").samples)
+    found = json.loads(voxfuse("timeline", "-", "--format", "json", "--enroll", "unknown-2=carlo", stdin=call).out)
+    assert [voice["speaker"] for voice in found["speakers"]] == ["unknown-1", "unknown-2"]
+    events = voxfuse("listen", "--rate", 8000, "--json", stdin=pcm(heard("it-5").resampled(8000)).tobytes()).lines
+    assert "carlo" in [event["speaker"] for event in events]
+
+
+@pytest.mark.parametrize(("phrase", "count"), [(None, 1), ("ciao", 5)])
+def test_the_microphone_stops_when_there_is_enough(monkeypatch, phrase, count):
+    sound = np.pad(heard("it-1").samples[:24000], (0, 24000)) if phrase else heard("it-1", "it-2").samples
+    blocks = iter(np.resize(sound, (200, 8000, 1)))
+
+    class Stream:
+        def __init__(self, *args, **options): ...
+        def __enter__(self):
+            return types.SimpleNamespace(read=lambda size: (next(blocks), False))
+
+        def __exit__(self, *error): ...
+
+    monkeypatch.setitem(sys.modules, "sounddevice", types.SimpleNamespace(InputStream=Stream, PortAudioError=OSError))
+    takes = guided_takes(phrase)
+    assert len(takes) == count
+    for take in takes:
+        assert sum(segment.seconds for segment in find_speech(take)) == pytest.approx(1.5 if phrase else 15.2, abs=0.5)

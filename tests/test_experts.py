@@ -1,0 +1,90 @@
+import kaldi_native_fbank
+import numpy as np
+import pytest
+import sherpa_onnx
+from support import heard, takes_of, tiny_model
+
+from voxfuse.audio import analyse, read
+from voxfuse.errors import ModelError
+from voxfuse.experts import EXPERTS
+from voxfuse.experts.base import part
+from voxfuse.experts.embedder import Embedder
+from voxfuse.experts.space import train_space, unit
+from voxfuse.system import shipped_arrays
+
+
+@pytest.mark.parametrize("name", EXPERTS)
+def test_contract(name, request):
+    model = Embedder(request.getfixturevalue("campplus")) if name == "neural" else None
+    arrays = part(shipped_arrays(), name)
+    expert = EXPERTS[name](arrays, model)
+    (probe, *own), other = ([expert.extract(analyse(take)) for take in takes_of(c, 4)] for c in ("it-1", "fr-1"))
+    scores = expert.score(probe, [expert.enrol(own), expert.enrol(other), expert.enrol(own[::-1])])
+    assert (expert.name, scores.shape) == (name, (3, len(expert.streams)))
+    assert np.isfinite(scores).all()
+    assert scores[0, 0] > scores[1, 0]
+    np.testing.assert_allclose(scores[2], scores[0], atol=0.01)
+    np.testing.assert_allclose(expert.score(probe, [expert.enrol(other)])[0], scores[1], atol=1e-4)
+    assert expert.fingerprint == EXPERTS[name](arrays, model).fingerprint
+    assert expert.fingerprint != EXPERTS[name](arrays | {"more": np.ones(1)}, model).fingerprint
+
+
+def test_a_space_removes_a_planted_channel(rng):
+    voices, speakers = rng.standard_normal((40, 30)), np.arange(800) % 40
+    channel = np.eye(30)[0]
+    vectors = voices[speakers] + 0.3 * rng.standard_normal((800, 30)) + np.outer(rng.normal(0, 12, 800), channel)
+    conditions = np.tile(np.float32([1, 0, 0]), (800, 1))
+    space = train_space(
+        vectors, speakers, conditions, nuisances=5, voices=5, strength=1, cohort=40, pooled=True, seed=0
+    )
+    near, far = space.project(voices[0] + np.outer([8, -8], channel), conditions[:2])
+    assert near @ far > 0.85
+
+
+def test_embeddings_differ_from_sherpa_onnx_only_by_its_filter_bank(shared, campplus, monkeypatch):
+    """sherpa-onnx centres its frames and ends its filters at 7.6 kHz, where we keep Kaldi's defaults, as the
+    models did in training. With its two settings the embeddings are the same.
+    """
+    audio, ours = read(shared / "inputs/same/reference.wav").cut(0, 4), Embedder(campplus)
+    oracle = sherpa_onnx.SpeakerEmbeddingExtractor(sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(campplus)))
+    stream = oracle.create_stream()
+    stream.accept_waveform(audio.rate, audio.samples)
+    stream.input_finished()
+    expected = unit(np.array(oracle.compute(stream)))
+    assert ours.embed(ours.filter_bank(audio)) @ expected > 0.9
+    options = kaldi_native_fbank.FbankOptions()
+    options.frame_opts.snip_edges, options.mel_opts.high_freq = False, -400
+    monkeypatch.setattr(kaldi_native_fbank, "FbankOptions", lambda: options)
+    assert ours.embed(ours.filter_bank(audio)) @ expected > 0.9999
+
+
+def test_one_more_frame_hardly_moves_the_embedding(campplus):
+    """CAM++ pools over 200 frames at a time. Older ONNX Runtimes, sherpa-onnx's too, misweigh the last part."""
+    model = Embedder(campplus)
+    bank = model.filter_bank(heard("it-1"))
+    assert model.embed(bank[:200]) @ model.embed(bank[:204]) > 0.99
+
+
+def test_wespeaker_models_get_their_own_scale(tmp_path):
+    speaker3d, wespeaker = (Embedder(tiny_model(tmp_path / name, input_name=name)) for name in ("x", "feats"))
+    difference = wespeaker.filter_bank(heard("it-1")) - speaker3d.filter_bank(heard("it-1"))
+    assert np.median(difference) == pytest.approx(2 * np.log(32768), abs=0.5)
+
+
+def test_a_model_is_known_by_what_it_computes(tmp_path):
+    first, same, other = (Embedder(tiny_model(tmp_path / f"{n}.onnx", seed=n // 2)) for n in range(3))
+    assert same.computes(first.signature)
+    assert not other.computes(first.signature)
+
+
+def test_what_is_no_usable_model(tmp_path):
+    (tmp_path / "text.onnx").write_text("hello")
+    for path in (tmp_path / "text.onnx", tmp_path / "gone.onnx", tiny_model(tmp_path / "odd.onnx", input_name="audio")):
+        with pytest.raises(ModelError, match=path.name):
+            Embedder(path)
+
+
+def test_cuda_fails_clearly_where_it_is_missing(tmp_path, monkeypatch):
+    monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
+    with pytest.raises(ModelError, match="onnxruntime-gpu"):
+        Embedder(tiny_model(tmp_path / "tiny.onnx"), "cuda")

@@ -1,0 +1,76 @@
+"""The model and the shipped system on the test corpora. The floors catch regressions; the targets are higher."""
+
+import subprocess
+import sys
+
+import pytest
+
+from voxfuse import Recognizer
+from voxfuse.corpus import read_corpus
+
+LOSSLESS = ("24-bit.wav", "96k.flac", "SPHERE.WAV", "dc-offset.flac", "float.wav", "long-silences.flac", "mac.aiff")
+LOSSLESS += (
+    "no-length-in-header.wav",
+    "opposite-phase.flac",
+    "quiet.flac",
+    "rf64.wav",
+    "right-channel-only.flac",
+    "stereo.flac",
+)
+
+
+@pytest.fixture(scope="module")
+def voices(shared, campplus):
+    with Recognizer(":memory:", model=campplus) as recognizer:
+        assert {done.status for done in recognizer.enroll_many(shared / "protocols/clean/enroll.csv")} == {"added"}
+        yield recognizer
+
+
+def test_one_recording_saved_in_many_ways(voices, shared):
+    paths = sorted((shared / "inputs/same").iterdir())
+    results = {path.name: result for path, result in zip(paths, voices.identify_many(paths), strict=True)}
+    assert {(result.speaker, *result.notices) for result in results.values()} == {("1272",)}
+    reference = results["reference.wav"].candidates[0].llr
+    assert {name: results[name].candidates[0].llr for name in LOSSLESS} == pytest.approx(
+        dict.fromkeys(LOSSLESS, reference), abs=1
+    )
+
+
+def test_two_sides_no_speech_and_no_audio(voices, shared):
+    assert [side.speaker for side in voices.identify(shared / "inputs/two-sided/call.flac").channels] == [
+        "1272",
+        "1462",
+    ]
+    for folder, decision in (("no-speech", "no_speech"), ("unreadable", "error")):
+        assert {result.decision for result in voices.identify_many((shared / "inputs" / folder).iterdir())} == {
+            decision
+        }
+
+
+@pytest.mark.parametrize(("protocol", "floor"), [("clean", 0.96), ("phone", 0.87)])
+def test_accuracy_holds(voices, shared, protocol, floor):
+    probes, known = read_corpus(shared / "protocols" / protocol / "test.csv"), {s.name for s in voices.speakers.list()}
+    pairs = list(zip(probes, voices.identify_many(probes), strict=True))
+    right = [bool(r.candidates) and r.candidates[0].speaker == p.speaker for p, r in pairs if p.speaker in known]
+    named = [r.decision == "match" for p, r in pairs if p.speaker not in known]
+    assert sum(right) >= floor * len(right)
+    assert sum(named) <= 0.07 * len(named)
+
+
+def test_evaluate_agrees_with_the_acceptance_tool(shared, voxfuse, tmp_path):
+    command = [
+        sys.executable,
+        shared / "tools/accept.py",
+        "--built-in",
+        "--command",
+        f"'{sys.executable}' -m voxfuse",
+        "words-987",
+    ]
+    line = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()[0]
+    expected = {key: float(value) for key, value in (item.split("=") for item in line.split()[1:-1])}
+    lists = shared / "protocols/words-987"
+    (shown,) = voxfuse(
+        "evaluate", "--enroll", lists / "enroll.csv", "--test", lists / "test.csv", "--out", tmp_path, "--json"
+    ).lines
+    assert {key: shown["systems"]["fusion"][key]["value"] for key in expected} == pytest.approx(expected, abs=0.02)
+    assert expected["top1"] >= 91
