@@ -5,6 +5,7 @@ It also measures what more speech gives, and how pass-phrases treat strangers an
 
 from collections import defaultdict
 from functools import cache
+from itertools import chain
 
 import numpy as np
 from common import DATA, table
@@ -54,7 +55,7 @@ def probes(corpus, seconds, phone):
         heard = [analyse(degrade.telephone(audio, rng=rng) if phone else audio) for audio in audios]
         return [(name, shipped().observe(utterance)) for utterance in heard if utterance.has_speech]
 
-    return cached(f"probes-{corpus}-{seconds}-{phone}", lambda: sum(Local().map(observe, speakers_of(corpus)), []))
+    return cached(f"probes-{corpus}-{seconds}-{phone}", lambda: [*chain(*Local().map(observe, speakers_of(corpus)))])
 
 
 @cache
@@ -90,9 +91,8 @@ def strangers_named(condition, size, only, rate=0.02):
 
 def uneven(condition, only):
     """Galleries of five, where one speaker has about 20 s enrolled and the others 2 s."""
-    brief = cached("brief", lambda: {
-        name: [shipped().observe_for_enrolment(analyse(joined(own[0][:1], 2)))] for name, own in speakers_of("readers").items()
-    })  # fmt: skip
+    first = {name: own[0][:1] for name, own in speakers_of("readers").items()}
+    brief = cached("brief", lambda: {n: [shipped().observe_for_enrolment(analyse(joined(first[n], 2)))] for n in first})
     short, long = (
         {name: shipped().enrol(own) for name, own in group.items()} for group in (brief, enrolled("readers", 4))
     )

@@ -4,9 +4,9 @@ import numpy as np
 
 _MOST_WINDOWS = 2500  # that the first clustering compares pairwise; longer recordings give a sample
 _APART = 3  # windows this far apart share no audio
-SAME_VOICE = 0.62
-_MIN_GAIN = 0.6
-_SWITCH = 0.22
+SAME_VOICE = 0.72
+_MIN_GAIN = 0.85  # in windows' worth of evidence, that a cluster must add to stand for a voice
+_SWITCH = 0.16  # the cost of a change of speaker, as a share of a window's usual fit
 
 
 def cluster_voices(
