@@ -15,7 +15,9 @@ def sections(command, parent=None):
 
 
 def page():
-    return "\n".join(["# Commands\n\nThis page is made from the help by `docs/make_commands.py`.\n", *sections(voxfuse)])
+    return "\n".join(
+        ["# Commands\n\nThis page is made from the help by `docs/make_commands.py`.\n", *sections(voxfuse)]
+    )
 
 
 if __name__ == "__main__":

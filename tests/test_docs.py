@@ -38,7 +38,13 @@ def test_links_lead_somewhere_and_commands_parse(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    for name, source in {"ada-1.wav": "fr-1", "ada-2.m4a": "fr-2", "call.wav": "fr-5", "bob-1.wav": "it-1", "bob-2.wav": "it-2"}.items():
+    for name, source in {
+        "ada-1.wav": "fr-1",
+        "ada-2.m4a": "fr-2",
+        "call.wav": "fr-5",
+        "bob-1.wav": "it-1",
+        "bob-2.wav": "it-2",
+    }.items():
         shutil.copy(clip(source), name)
     Path("meeting.wav").write_bytes(wav(heard("fr-5", "it-5", "fr-6", "it-6").samples))
     for n, take in enumerate(takes_of("fr-3", 4), 1):

@@ -41,9 +41,26 @@ def test_a_space_removes_a_planted_channel(rng):
     assert near @ far > 0.85
 
 
-def test_embeddings_differ_from_sherpa_onnx_only_by_its_filter_bank(shared, campplus, monkeypatch):
-    """sherpa-onnx centres its frames and ends its filters at 7.6 kHz, where we keep Kaldi's defaults, as the
-    models did in training. With its two settings the embeddings are the same.
+def kaldi_bank(audio, scale=1, window="povey", *, snip_edges=True, high_freq=0):
+    options = kaldi_native_fbank.FbankOptions()
+    options.frame_opts.dither, options.frame_opts.window_type, options.frame_opts.snip_edges = 0, window, snip_edges
+    options.mel_opts.num_bins, options.mel_opts.high_freq = 80, high_freq
+    bank = kaldi_native_fbank.OnlineFbank(options)
+    bank.accept_waveform(audio.rate, audio.samples * scale)
+    bank.input_finished()
+    return np.array([bank.get_frame(n) for n in range(bank.num_frames_ready)])
+
+
+@pytest.mark.parametrize(("name", "scale", "window"), [("x", 1, "povey"), ("feats", 32768, "hamming")])
+def test_both_conventions_agree_with_kaldi(tmp_path, name, scale, window):
+    found = Embedder(tiny_model(tmp_path / "tiny.onnx", input_name=name)).filter_bank(heard("it-1"))
+    np.testing.assert_allclose(found, kaldi_bank(heard("it-1"), scale, window), atol=0.01)
+
+
+def test_embeddings_differ_from_sherpa_onnx_only_by_its_filter_bank(shared, campplus):
+    """sherpa-onnx centres its frames and ends its filters at 7.6 kHz, where we keep Kaldi's defaults.
+
+    With its two settings the embeddings are the same.
     """
     audio, ours = read(shared / "inputs/same/reference.wav").cut(0, 4), Embedder(campplus)
     oracle = sherpa_onnx.SpeakerEmbeddingExtractor(sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(campplus)))
@@ -52,10 +69,7 @@ def test_embeddings_differ_from_sherpa_onnx_only_by_its_filter_bank(shared, camp
     stream.input_finished()
     expected = unit(np.array(oracle.compute(stream)))
     assert ours.embed(ours.filter_bank(audio)) @ expected > 0.9
-    options = kaldi_native_fbank.FbankOptions()
-    options.frame_opts.snip_edges, options.mel_opts.high_freq = False, -400
-    monkeypatch.setattr(kaldi_native_fbank, "FbankOptions", lambda: options)
-    assert ours.embed(ours.filter_bank(audio)) @ expected > 0.9999
+    assert ours.embed(kaldi_bank(audio, snip_edges=False, high_freq=-400)) @ expected > 0.9999
 
 
 def test_one_more_frame_hardly_moves_the_embedding(campplus):
@@ -63,12 +77,6 @@ def test_one_more_frame_hardly_moves_the_embedding(campplus):
     model = Embedder(campplus)
     bank = model.filter_bank(heard("it-1"))
     assert model.embed(bank[:200]) @ model.embed(bank[:204]) > 0.99
-
-
-def test_wespeaker_models_get_their_own_scale(tmp_path):
-    speaker3d, wespeaker = (Embedder(tiny_model(tmp_path / name, input_name=name)) for name in ("x", "feats"))
-    difference = wespeaker.filter_bank(heard("it-1")) - speaker3d.filter_bank(heard("it-1"))
-    assert np.median(difference) == pytest.approx(2 * np.log(32768), abs=0.5)
 
 
 def test_a_model_is_known_by_what_it_computes(tmp_path):

@@ -36,8 +36,8 @@ def test_threshold_holds_its_rate_in_each_condition(rng, rate):
 
 def test_high_runners_up_lower_a_probe_but_low_ones_hardly_raise_it():
     assert crowd_shift(np.array([9.0])) == 0
-    assert crowd_shift(np.array([20.0, 4, -5, -5, 2])) == pytest.approx(-0.7 * 0.5 * 3)
-    assert crowd_shift(np.array([20.0, -30, -30, -30, -30])) == pytest.approx(0.7 * 0.5 * 1.5)
+    assert crowd_shift(np.array([20.0, 4, -5, -5, 2])) == pytest.approx(-0.65 * 4 / 4.5 * 3)
+    assert crowd_shift(np.array([20.0, -30, -30, -30, -30])) == pytest.approx(0.65 * 0.5 * 1.5)
 
 
 def test_the_rate_is_shared_out_among_the_speakers():

@@ -6,6 +6,7 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 from support import heard, sphere, takes_of, wav
 
+from voxfuse.audio import analyse
 from voxfuse.corpus import read_corpus
 from voxfuse.errors import TrainingError, UsageError
 from voxfuse.papers import MultilevelFusion, SubbandHMM
@@ -23,9 +24,9 @@ def results(folder):
 
 
 def test_the_papers_features_have_its_sizes_and_rate():
-    frames = paper_frames(heard("it-1").cut(0.5, 2.5))
+    frames = paper_frames(heard("it-1"))
     assert {number: own.shape[1] for number, own in frames.items()} == {1: 12, 2: 13, 3: 36, 4: 39}
-    assert len(frames[1]) == pytest.approx(250, abs=25)
+    assert len(frames[1]) == pytest.approx(analyse(heard("it-1")).quality.speech_seconds / 0.008, abs=2)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ import pytest
 
 from voxfuse import Recognizer
 from voxfuse.corpus import read_corpus
+from voxfuse.errors import EnrolmentError
+from voxfuse.recognizer import Offer
 
 LOSSLESS = ("24-bit.wav", "96k.flac", "SPHERE.WAV", "dc-offset.flac", "float.wav", "long-silences.flac", "mac.aiff")
 LOSSLESS += (
@@ -55,6 +57,21 @@ def test_accuracy_holds(voices, shared, protocol, floor):
     named = [r.decision == "match" for p, r in pairs if p.speaker not in known]
     assert sum(right) >= floor * len(right)
     assert sum(named) <= 0.07 * len(named)
+
+
+@pytest.mark.parametrize("with_model", [False, True])
+def test_another_voice_is_refused_in_any_order_unless_forced(shared, campplus, with_model):
+    listed = read_corpus(shared / "protocols/clean/enroll.csv")
+    (first, second, *_), (other, *_) = ([e.path for e in listed if e.speaker == name] for name in ("1272", "1462"))
+    with Recognizer(":memory:", model=campplus if with_model else "none") as voices:
+        for order in ([other, first, second], [first, other, second], [first, second, other]):
+            with pytest.raises(EnrolmentError, match=f"{other.name} is clearly not"):
+                voices.enroll("1272", order)
+        assert {done.status for done in voices.enroll_each(("1272", Offer(p)) for p in (first, other))} == {"error"}
+        voices.enroll("1272", [first, second])
+        with pytest.raises(EnrolmentError, match="--force"):
+            voices.enroll("1272", other)
+        assert voices.enroll("1272", other, force=True)[0].status == "added"
 
 
 def test_evaluate_agrees_with_the_acceptance_tool(shared, voxfuse, tmp_path):

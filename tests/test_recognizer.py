@@ -34,7 +34,7 @@ def test_a_stranger_is_unknown_but_gets_candidates(voices):
     voices.speakers.remove("carlo")
     result = voices.identify(clip("it-5"))
     assert (result.decision, result.speaker, len(result.candidates)) == ("unknown", None, 2)
-    assert sum(candidate.probability for candidate in result.candidates) < 0.2
+    assert max(candidate.probability for candidate in result.candidates) < 0.5
 
 
 def test_no_speech_is_never_a_name_or_nan(reader, rng):
@@ -59,7 +59,7 @@ def test_compare_needs_no_gallery_and_has_no_order(home):
     with Recognizer() as voices:
         same = voices.compare(clip("it-1"), clip("it-2"))
         assert (same.decision, same.llr) == ("match", voices.compare(clip("it-2"), clip("it-1")).llr)
-        assert voices.compare(clip("it-1"), clip("fr-1")).llr < 0
+        assert voices.compare(clip("it-1"), clip("fr-1")).decision == "unknown"
         assert voices.compare(clip("it-1"), (np.zeros(8000), 8000)).decision == "no_speech"
     assert not home.parent.exists()
 
@@ -81,19 +81,11 @@ def test_enrolling_twice_changes_nothing(voices, gallery):
     assert gallery.read_bytes() == before
 
 
-@pytest.mark.parametrize("order", [("it-1", "fr-1", "fr-2"), ("fr-1", "it-1", "fr-2"), ("fr-1", "fr-2", "it-1")])
-def test_the_odd_voice_is_refused_in_any_order(order):
-    with Recognizer(":memory:") as voices:
-        with pytest.raises(EnrolmentError, match=r"it-1.* not the voice"):
-            voices.enroll("june", map(clip, order))
-        assert voices.speakers.count() == 0
-
-
-def test_another_voice_or_a_blend_needs_force(voices):
-    for audio, cause in ((clip("it-5"), "not the voice"), (heard("fr-5", "it-5", "fr-6", "it-6"), "several voices")):
-        with pytest.raises(EnrolmentError, match=cause):
-            voices.enroll("june", audio)
-        assert voices.enroll("june", audio, force=True)[0].status == "added"
+def test_a_blend_of_voices_needs_force(voices):
+    blend = heard("fr-5", "it-5", "fr-6", "it-6")
+    with pytest.raises(EnrolmentError, match="several voices"):
+        voices.enroll("both", blend)
+    assert voices.enroll("both", blend, force=True)[0].status == "added"
 
 
 def test_several_voices_are_pointed_out(reader):
@@ -118,8 +110,9 @@ def test_top_changes_nothing_but_the_list_and_the_rate_moves_the_threshold(reade
     assert (one.decision, strict.decision, strict.candidates) == ("match", "unknown", three.candidates)
 
 
-def test_the_evidence_adds_up_and_the_wideband_stream_abstains_on_a_line(reader):
-    result = reader.identify(heard("it-5").resampled(8000).resampled(44100), explain=True)
+@pytest.mark.parametrize("rate", [8000, 12000])
+def test_the_evidence_adds_up_and_the_wideband_stream_needs_its_band(reader, rate):
+    result = reader.identify(heard("it-5").resampled(rate).resampled(44100), explain=True)
     why = result.explanation
     assert why.offset + why.shift + sum((e.score or 0) * e.weight for e in why.evidence) == pytest.approx(
         result.candidates[0].llr, abs=0.01

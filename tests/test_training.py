@@ -26,7 +26,7 @@ def listed(path, entries):
 
 
 def test_a_trained_system_is_seeded_and_makes_a_gallery(shared, voxfuse, tmp_path):
-    background = listed(tmp_path / "b.csv", some(shared / "corpora/background", 12, 1))
+    background = listed(tmp_path / "b.csv", read_corpus(shared / "corpora/background")[:12])
     calibration = listed(tmp_path / "c.csv", some(shared / "corpora/readers", 5, 1))
     assert (
         "occasions"

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from itertools import groupby
 from typing import IO
 
 import av
@@ -16,7 +17,7 @@ _SAFE = {
     "format_whitelist": "wav,w64,flac,ogg,mp3,aac,mov,matroska,aiff,caf,au,nistsphere,amr,asf,avi,flv,"
     "mpeg,mpegts,ac3,eac3,wv,ape,tta,voc,sox,ircam,mulaw,alaw,gsm,g722,s16le",
 }
-_BLOCK = 1 << 16
+_BLOCK = 1 << 18
 _SEEK_MARGIN = 5.0  # seconds for a decoder to settle after a jump
 
 
@@ -57,23 +58,14 @@ class Container:
     def blocks(self, start: float) -> Iterator[tuple[int, np.ndarray]]:
         """From ``start`` seconds or earlier: each block's first sample number, and (samples, channels)."""
         position, jumped = 0, self._seek(start - _SEEK_MARGIN)
-        converter, form = None, None
-        for frame in self._frames():
+        for time, frame in self._gathered():
             if jumped:
-                position, jumped = round(((frame.time or 0) - self._origin) * self.rate), False
-            ready: list[av.AudioFrame] = []
-            if converter is None or form != (frame.format.name, frame.layout.name, frame.sample_rate):
-                ready = converter.resample(None) if converter else []
-                form = (frame.format.name, frame.layout.name, frame.sample_rate)
-                layout = frame.layout if frame.layout.nb_channels == self.channels else f"{self.channels}c"
-                converter = av.AudioResampler("flt", layout, self.rate, frame_size=_BLOCK)
-            frame.pts = None
-            for block in ready + converter.resample(frame):
+                position, jumped = round((time - self._origin) * self.rate), False
+            layout = frame.layout if frame.layout.nb_channels == self.channels else f"{self.channels}c"
+            converter = av.AudioResampler("flt", layout, self.rate)
+            for block in converter.resample(frame) + converter.resample(None):
                 yield position, block.to_ndarray().reshape(-1, self.channels)
                 position += block.samples
-        for block in converter.resample(None) if converter else []:
-            yield position, block.to_ndarray().reshape(-1, self.channels)
-            position += block.samples
         if self._header_is_exact and position / self.rate < self.stated_seconds - 0.25:
             self.cut_off = True
 
@@ -95,6 +87,19 @@ class Container:
         except av.FFmpegError:
             return False
         return True
+
+    def _gathered(self) -> Iterator[tuple[float, av.AudioFrame]]:
+        """Frames of one form joined into large ones, each after its time. Small ones are slow to convert."""
+        for _, frames in groupby(self._frames(), lambda frame: (frame.format.name, frame.layout, frame.sample_rate)):
+            queue, time = av.AudioFifo(), 0.0
+            for frame in frames:
+                time = time if queue.samples else frame.time or 0.0
+                frame.pts = None
+                queue.write(frame)
+                if queue.samples >= _BLOCK and (joined := queue.read()):
+                    yield time, joined
+            if joined := queue.read():
+                yield time, joined
 
     def _frames(self) -> Iterator[av.AudioFrame]:
         try:

@@ -9,7 +9,7 @@ from voxfuse.audio.signal import Audio, Segment
 from voxfuse.audio.spectrum import Spectrum
 from voxfuse.audio.speech import HOP
 
-WIDEBAND_HZ = 5500.0
+WIDEBAND_HZ, FULL_BAND_HZ = 5500.0, 7000.0
 _BINS_PER_BAND = 8  # 250 Hz
 _MARGIN = 0.1  # seconds beside the speech in which the noise is heard too
 
@@ -28,6 +28,11 @@ class Quality:
     def wideband(self) -> bool:
         """Whether there is speech well above the telephone band."""
         return self.bandwidth_hz >= WIDEBAND_HZ
+
+    @property
+    def full_band(self) -> bool:
+        """Whether the speech fills the wide band. Voices that share a gap at its top would look alike there."""
+        return self.bandwidth_hz >= FULL_BAND_HZ
 
 
 def measure(original: Audio, spectrum: Spectrum, segments: Sequence[Segment]) -> Quality:

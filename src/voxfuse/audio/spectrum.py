@@ -40,9 +40,13 @@ def power_spectrum(
 ) -> Spectrum:
     """The short-time power spectrum, with each frame padded to a power of two."""
     frames = windowed_frames(audio, frame=frame, hop=hop, pre_emphasis=pre_emphasis, window=window)
+    return Spectrum(power_of(frames), audio.rate)
+
+
+def power_of(frames: np.ndarray) -> np.ndarray:
     size = 1 << (frames.shape[1] - 1).bit_length()
     bins = np.fft.rfft(frames, size, norm="forward")  # NumPy's default norm would compute in float64
-    return Spectrum((bins.real**2 + bins.imag**2) * np.float32(size**2), audio.rate)
+    return (bins.real**2 + bins.imag**2) * np.float32(size**2)
 
 
 def mel_spaced(low_hz: float, high_hz: float, count: int) -> np.ndarray:

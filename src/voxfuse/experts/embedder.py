@@ -8,13 +8,15 @@ from typing import Any, Literal
 import numpy as np
 
 from voxfuse.audio import RATE, Audio
+from voxfuse.audio.spectrum import Window
 from voxfuse.errors import ModelError
+from voxfuse.features.kaldi_fbank import BINS, kaldi_fbank, povey
 
 Device = Literal["cpu", "cuda"]
 SAME_MODEL = 0.99
 """Two files are one model if their signatures have this cosine."""
-_CONVENTIONS = {"x": (1.0, "povey"), "feats": (32768.0, "hamming")}  # by input name: sample scale, window
-_BINS = 80
+_CONVENTIONS: dict[str, tuple[int, Window]] = {"x": (1, povey), "feats": (32768, np.hamming)}
+"""The scale of the samples and the window, by the name of the input: 3D-Speaker's, then WeSpeaker's."""
 _MIN_FRAMES = 25
 
 
@@ -25,7 +27,7 @@ class Embedder:
         self.path, self.device = path.absolute(), device
         self._session = _open(self.path, device)
         inputs = self._session.get_inputs()
-        if len(inputs) != 1 or inputs[0].name not in _CONVENTIONS or inputs[0].shape[2:] != [_BINS]:
+        if len(inputs) != 1 or inputs[0].name not in _CONVENTIONS or inputs[0].shape[2:] != [BINS]:
             raise ModelError(
                 f"{path} is not a 3D-Speaker or WeSpeaker model. Give one whose input is "
                 "'x' or 'feats', of shape [batch, frames, 80]."
@@ -37,17 +39,8 @@ class Embedder:
 
     def filter_bank(self, audio: Audio) -> np.ndarray:
         """Kaldi's log mel energies in this model's convention, shape (frames, 80)."""
-        import kaldi_native_fbank as kaldi
-
         scale, window = _CONVENTIONS[self._input]
-        options = kaldi.FbankOptions()
-        options.frame_opts.dither, options.frame_opts.window_type = 0, window
-        options.mel_opts.num_bins = _BINS
-        bank = kaldi.OnlineFbank(options)
-        samples = audio.resampled(RATE).samples
-        bank.accept_waveform(RATE, (np.pad(samples, (0, max(0, 400 - len(samples)))) * scale).tolist())
-        bank.input_finished()
-        return np.array([bank.get_frame(n) for n in range(bank.num_frames_ready)], np.float32)
+        return kaldi_fbank(Audio(audio.samples * scale, audio.rate), window)
 
     def embed(self, bank: np.ndarray) -> np.ndarray:
         """The unit-length embedding of filter bank frames. Too few frames are repeated."""

@@ -96,7 +96,7 @@ class SupervectorExpert:
     def extract(self, utterance: Utterance) -> Arrays:
         observation = context_of(utterance)
         for name, views in views_of(utterance).items():
-            if name in self._trained:
+            if name in self._trained and (name != "wideband" or utterance.quality.full_band):
                 stream, space = self._trained[name]
                 vector = space.project(stream.supervector(views), observation["condition"])
                 observation[name] = vector.astype(np.float16)

@@ -15,13 +15,24 @@ _CROWD = 24
 
 def summary_of(quality: Quality) -> np.ndarray:
     """What the fusion needs to know of one side: seconds of speech, SNR, and whether it is wideband."""
-    return np.array([quality.speech_seconds, quality.snr_db, quality.wideband], np.float32)
+    return np.array([quality.speech_seconds, quality.snr_db, quality.full_band], np.float32)
 
 
 def pooled_summary(summaries: np.ndarray) -> np.ndarray:
     """The summary of several recordings together."""
     seconds, snr, wideband = summaries.astype(np.float64).T
     return np.array([seconds.sum(), np.average(snr, weights=seconds + 1e-6), wideband.max()], np.float32)
+
+
+def caution(terms: np.ndarray, speakers: int) -> np.ndarray:
+    """What to take off an LLR where too few rivals can show that the voices share a studio or a style.
+
+    Long, clean, wideband speech brings such likeness out, and no calibration trial has it. The same speech
+    lifts the right speaker far above any threshold, so the caution costs little. It is 0 up to 2.5 s.
+    """
+    _, noise, short, _, narrow, _ = terms.T
+    length = np.clip(12 * (-0.07 - short), 0, 3)
+    return length * np.maximum(0, 1 - noise) * (1 - narrow) * (1 - trust_in(max(0, speakers - 1)))
 
 
 def quality_terms(probe: np.ndarray, enrolled: np.ndarray) -> np.ndarray:

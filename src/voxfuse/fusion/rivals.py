@@ -8,7 +8,7 @@ import numpy as np
 
 TYPICAL_RATE = 0.15
 """The top third of the wrong speakers averages about the LLR that they exceed at this rate."""
-_STRENGTH = 0.7
+_STRENGTH = 0.65
 _MOST_CREDIT = 1.5  # rivals that are merely unlike the probe, as from another corpus, prove little
 _MOST_EXCESS = 7.0  # more than this is the same person under a second name
 _HALF_TRUST = 4  # rivals
@@ -27,4 +27,5 @@ def crowd_shift(excess: np.ndarray) -> np.ndarray:
     if rivals < 1:
         return np.zeros(excess.shape[:-1])
     closest = np.sort(np.minimum(excess, _MOST_EXCESS))[..., 2 * rivals // 3 : -1].mean(-1)
-    return -_STRENGTH * trust_in(rivals) * np.maximum(closest, -_MOST_CREDIT)
+    trust = np.where(closest > 0, rivals / (rivals + 0.5), trust_in(rivals))  # doubt needs fewer witnesses
+    return -_STRENGTH * trust * np.maximum(closest, -_MOST_CREDIT)

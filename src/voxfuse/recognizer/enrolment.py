@@ -176,7 +176,8 @@ def _recordings(workspace: Workspace, name: str) -> list[RecordingInfo]:
 
 
 def _llrs(system: System, item: Accepted, templates: Sequence[Arrays]) -> np.ndarray:
-    return system.fuse(system.score(part(item.observations, "0"), templates), 0.01).llr
+    verdicts = system.fuse(system.score(part(item.observations, "0"), templates), 0.01)
+    return verdicts.llr - verdicts.shift  # caution about naming is no reason to refuse
 
 
 def _against(system: System, items: Sequence[Accepted], template: Arrays) -> list[Accepted]:

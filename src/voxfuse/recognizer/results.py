@@ -52,7 +52,7 @@ class Explanation:
     evidence: list[Evidence]
     offset: float
     shift: float
-    """Below 0 where the other enrolled speakers score unusually high too."""
+    """Below 0 where the other enrolled speakers score unusually high too, or are too few to tell."""
     threshold: float
     """The LLR that a match needed."""
     enrolled: dict[str, float]

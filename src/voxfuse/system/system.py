@@ -14,7 +14,7 @@ from voxfuse.audio.conditions import Condition, excerpt, in_condition
 from voxfuse.experts import EXPERTS
 from voxfuse.experts.base import Arrays, Expert, Sketcher, fingerprint_of, part, prefixed
 from voxfuse.experts.embedder import Embedder
-from voxfuse.fusion.calibration import Calibration, pooled_summary, quality_terms, summary_of
+from voxfuse.fusion.calibration import Calibration, caution, pooled_summary, quality_terms, summary_of
 from voxfuse.fusion.decision import accepted
 
 _COPIES: tuple[Condition, ...] = ("room", "noisy", *("phone", "noisy-phone") * 3)
@@ -56,7 +56,7 @@ class Verdicts:
     weights: dict[str, np.ndarray]
     """What each expert's scores were multiplied by, shape (trials, streams)."""
     shift: np.ndarray
-    """What the comparison with the other enrolled speakers added to the LLR."""
+    """What the other enrolled speakers, or the lack of them, added to the LLR."""
 
     @property
     def accepted(self) -> np.ndarray:
@@ -167,7 +167,7 @@ class System:
         for voters, calibration, rows in self._panels(scores, only):
             terms, rivals = scores.terms[rows], rows & (False if crowd is None else crowd)
             llr[rows] = calibration.llr(scores.of(voters)[rows], terms)
-            shift[rows] = calibration.shift(llr[rivals], scores.terms[rivals])
+            shift[rows] = calibration.shift(llr[rivals], scores.terms[rivals]) - caution(terms, rivals.sum())
             threshold[rows] = calibration.threshold(terms, rate, 1 if claimed else rivals.sum())
             ends = np.cumsum([len(self.experts[name].streams) for name in voters])
             for name, own in zip(voters, np.split(calibration.stream_weights(terms), ends, axis=1), strict=False):

@@ -28,6 +28,7 @@ _CHUNK, _SHORTEST = 0.9, 0.3  # seconds of speech that are compared with the cur
 _END_AFTER = 0.6
 _UNKNOWN_AFTER = 2.6
 _OTHER_VOICE = {True: 0.5, False: -1.5}  # the LLR below which the voice has changed: after a pause, or without
+_DROP = 0.55  # voices in one room all score high, so a fall from the usual LLR is a change too
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class Event:
 class _Voice:
     speech: list[np.ndarray] = field(default_factory=list)
     observations: list[Arrays] = field(default_factory=list)
+    usual_llr: float | None = None
+    """Of its recent chunks against those before."""
     looked: float = 0.0
     named: tuple[str, float] | None = None
     told: tuple[str | None] | None = None
@@ -156,7 +159,9 @@ class Listener:
 
     def _is_other(self, observation: Arrays) -> bool:
         scores = self._system.score(observation, [self._system.enrol(self._voice.observations)])
-        return self._system.fuse(scores, 0.01).llr[0] < _OTHER_VOICE[self._after_pause]
+        llr, usual = self._system.fuse(scores, 0.01).llr[0], self._voice.usual_llr
+        self._voice.usual_llr = llr if usual is None else 0.7 * usual + 0.3 * llr
+        return llr < max(_OTHER_VOICE[self._after_pause], (usual or 0) * _DROP - 1)
 
 
 def _utterance(speech: list[np.ndarray]) -> Utterance:
