@@ -77,7 +77,7 @@ def peer(name, protocol):
         }
         out = WORK / f"{name}-{first.get(side, protocol)}-{side}.npy"  # protocols share their enrolments
         if not out.exists():
-            subprocess.run([*PEERS, name, MODEL, listed, out], check=True)
+            subprocess.run([*PEERS, name, MODEL, listed, out], check=True, capture_output=True)
         vectors.append(np.load(out))
     return cosines(protocol, *vectors, THRESHOLDS[name])
 

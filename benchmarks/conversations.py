@@ -1,5 +1,9 @@
-"""Diarization and live naming, on conversations stitched from speech that was not enrolled."""
+"""Diarization and live naming, on conversations stitched from speech that was not enrolled.
 
+With the argument "live", it measures only that.
+"""
+
+import sys
 from collections import defaultdict
 
 import numpy as np
@@ -120,10 +124,9 @@ def rows(measure, styles):
 
 
 if __name__ == "__main__":
+    if "live" not in sys.argv:
+        header = ["%", "DER", "speaker count right", "enrolled time named", "strangers' time named"]
+        table(header, rows(timelines, (False, True)))
     table(
-        ["%", "DER", "speaker count right", "enrolled time named", "strangers' time named"],
-        rows(timelines, (False, True)),
-    )
-    table(
-        ["Live", "median seconds to the name", "% of turns named", "% of strangers' turns named"], rows(live, (False,))
+        ["Live", "median seconds to the name", "% of turns named", "% of strangers' turns named"], rows(live, [False])
     )

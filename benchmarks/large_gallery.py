@@ -12,7 +12,6 @@ from contextlib import closing
 import numpy as np
 import psutil
 from common import DATA, MODELS, WORK, gallery_of, table
-from safetensors.numpy import save
 
 from voxfuse import Recognizer
 from voxfuse.audio import analyse, read
@@ -20,6 +19,7 @@ from voxfuse.corpus import read_corpus
 from voxfuse.demo import FOLDER
 from voxfuse.experts.base import prefixed
 from voxfuse.experts.space import from_int8, unit
+from voxfuse.gallery.cache import pack
 from voxfuse.recognizer.probe import Probe, judge
 
 DISTINCT = 3000  # templates; the rest repeat them, as timing allows
@@ -32,9 +32,7 @@ def synthetic(system, rng):
         observation[key] = unit(from_int8(cohort[rng.integers(len(cohort), size=2)]).sum(0))
         observation |= prefixed(expert, {"condition": np.float32([1, 0, 0]), "weight": np.ones(1)})
     template = system.enrol([prefixed("0", observation)])
-    return save({name: np.ascontiguousarray(a) for name, a in template.items()}), system.sketch(template).astype(
-        "<f2"
-    ).tobytes()
+    return pack(template), system.sketch(template).astype("<f2").tobytes()
 
 
 def filled(model, count):

@@ -45,6 +45,7 @@ def test_headerless_audio_goes_by_its_extension_or_a_named_format(tmp_path, name
     (path := tmp_path / f"call.{name.upper()}").write_bytes(data)
     assert likeness(read(path)) == pytest.approx(1, abs=0.15)
     np.testing.assert_array_equal(read(Clip(data, format=name)).samples, read(path).samples)
+    assert read(Clip(wav(VOICE.samples), format=name)).seconds == VOICE.seconds
 
 
 def test_every_way_to_hand_over_audio_gives_the_same_samples():
@@ -73,7 +74,7 @@ def test_a_late_span_is_the_same_as_a_cut_of_the_whole(container, codec):
     [
         (VOICE.samples, -VOICE.samples, 1),
         (0 * VOICE.samples, VOICE.samples, 2),
-        (np.roll(VOICE.samples, 40) / 2, VOICE.samples, 2),
+        (np.roll(VOICE.samples, 480) / 2, VOICE.samples, 2),
     ],
 )
 def test_one_voice_in_stereo_is_one_side(left, right, channel):
@@ -82,6 +83,11 @@ def test_one_voice_in_stereo_is_one_side(left, right, channel):
 
 def test_a_channel_of_loud_hiss_is_passed_over(rng):
     assert [side.channel for side in hear(Recording(wav(rng.normal(0, 0.2, len(VOICE.samples)), VOICE.samples)))] == [2]
+
+
+def test_a_quiet_side_is_kept_though_it_echoes_the_other():
+    first, second = np.pad(VOICE.samples, (0, len(OTHER.samples))), np.pad(OTHER.samples, (len(VOICE.samples), 0))
+    assert Recording(wav(first, 0.2 * first + 0.1 * second)).sides == [1, 2]
 
 
 def test_two_sides_are_never_blended():

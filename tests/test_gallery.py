@@ -1,4 +1,5 @@
 import contextlib
+import io
 import os
 import shutil
 import sqlite3
@@ -116,6 +117,36 @@ def test_a_foreign_newer_or_damaged_file_is_left_untouched(gallery, spoil, cause
     with Recognizer() as voices, pytest.raises(GalleryError, match=cause):
         voices.enroll("ada", clip("ru-1"))
     assert gallery.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE templates SET arrays = zeroblob(length(arrays))",
+        "UPDATE settings SET value = x'7b'",
+        "INSERT INTO speakers VALUES (9, 'bare', 1)",
+    ],
+)
+def test_damage_that_sqlite_cannot_see_is_an_error_and_fails_the_check(gallery, voxfuse, damage):
+    sql(gallery, damage)
+    assert "damaged" in voxfuse("verify", "june", clip("fr-5"), status=2).err
+    assert "damaged" in voxfuse("gallery", "check", status=2).err
+
+
+def test_changes_in_the_middle_of_a_call_are_seen(voices, gallery):
+    roster = voices.workspace.roster()
+    roster.refresh()
+    sql(gallery, "DELETE FROM templates WHERE speaker = 2")  # as between another process's two transactions
+    assert voices.identify(clip("fr-5")).speaker == "june"
+
+    class Slow(io.BytesIO):
+        def read(self, *size):
+            if voices.speakers.count() == 3:
+                voices.speakers.remove("june")
+            return super().read(*size)
+
+    with pytest.raises(NotEnrolledError):
+        voices.verify("june", Slow(clip("fr-5").read_bytes()))
 
 
 def test_a_full_disk_loses_nothing(voices):

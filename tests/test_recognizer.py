@@ -9,6 +9,7 @@ from support import clip, heard, pcm, takes_of, wav
 from voxfuse import Clip, Recognizer
 from voxfuse.audio import Audio, analyse
 from voxfuse.audio.conditions import Degradation
+from voxfuse.corpus import Entry
 from voxfuse.errors import EmptyGalleryError, EnrolmentError, NotEnrolledError, TwoSidesError
 
 
@@ -101,6 +102,7 @@ def test_the_sides_of_a_call(reader):
     with pytest.raises(TwoSidesError):
         reader.verify("june", call)
     assert reader.verify("june", Clip(call, channel=1)).decision == "match"
+    assert reader.compare(Clip(call, channel=2), Clip(clip("it-1"), channel=2)).decision == "match"
 
 
 def test_top_changes_nothing_but_the_list_and_the_rate_moves_the_threshold(reader):
@@ -178,5 +180,7 @@ class TestPassPhrases:
         assert "2 of the 3 takes" in voices.enroll("june", takes_of("fr-1", 2), phrase="bonjour")[-1].notices[0]
         with pytest.raises(NotEnrolledError, match="Nobody has enrolled"):
             voices.identify(clip("fr-5"), phrase="bonjour")
+        rows = [Entry(clip("fr-5"), phrase="bonjour"), Entry(clip("fr-5"))]
+        assert [result.decision == "error" for result in voices.identify_many(rows)] == [True, False]
         with pytest.raises(NotEnrolledError, match="0 of the 3"):
             voices.verify("june", clip("fr-5"), phrase="apriti sesamo")

@@ -3,9 +3,9 @@ import pytest
 from pyannote.database.util import load_rttm
 from support import heard, pcm, wav
 
-from voxfuse import Recognizer
+from voxfuse import Clip, Recognizer
 from voxfuse.metrics.diarization import diarization_error
-from voxfuse.timeline import Timeline, Turn, Voice
+from voxfuse.timeline import Listener, Timeline, Turn, Voice
 from voxfuse.timeline.live import LOOKS
 
 CLIPS = ("en-5", "it-5", "fr-5", "it-6", "en-6", "fr-6")
@@ -26,7 +26,8 @@ def test_turns_are_named_and_strangers_keep_their_number(voices):
 def test_no_gallery_a_hint_one_voice_and_none(home):
     with Recognizer() as voices:
         assert [voice.speaker for voice in voices.timeline(MEETING).speakers] == ["unknown-1", "unknown-2", "unknown-3"]
-        assert len(voices.timeline(MEETING, speakers=2).speakers) == 2
+        assert [len(voices.timeline(MEETING, speakers=hint).speakers) for hint in (2, 6)] == [2, 3]
+        assert voices.timeline(Clip(MEETING, start=12)).turns[0].start == pytest.approx(12, abs=0.5)
         assert len(voices.timeline(heard(*(f"it-{n}" for n in range(1, 7)))).speakers) == 1
         assert voices.timeline((np.zeros(50_000), 8000)).turns == []
     assert not home.parent.exists()
@@ -70,6 +71,20 @@ def test_live_events_follow_the_speakers(voices):
     assert named[0].speech_seconds < 3
     (change,) = (event for event in events if event.type == "speaker_changed")
     assert change.time == pytest.approx(heard("fr-5").seconds, abs=1)
+
+
+def test_a_name_is_not_passed_on_across_a_pause(voices):
+    parts = heard("en-5").samples, heard("fr-5").samples[:56_000], heard("it-5").samples[:48_000]
+    events = listen(voices, np.concatenate([np.pad(part, (0, 16_000)) for part in parts]), 16_000)
+    assert [event.speaker for event in events if event.speaker] == ["allison", "june", "carlo"]
+    assert [event.type for event in events].count("speaker_changed") == 2
+
+
+def test_a_name_is_withdrawn_when_more_speech_speaks_against_it(voices):
+    listener = Listener(
+        voices.workspace.system(), lambda heard, _: ("x", 3.0) if heard.audio.seconds < 2 else None, 16000
+    )
+    assert [event.speaker for event in listener.feed(heard("it-5").samples) if event.type == "speaker"] == ["x", None]
 
 
 def test_chunk_size_changes_nothing(voices):

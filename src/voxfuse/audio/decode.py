@@ -15,14 +15,14 @@ import numpy as np
 import soxr
 
 from voxfuse.audio import source as limits
+from voxfuse.audio.channels import distinct_channels, envelope
 from voxfuse.audio.container import Container
 from voxfuse.audio.signal import RATE, Audio, Segment
 from voxfuse.audio.source import HEADERLESS, AudioInput, as_clip, name_of
 from voxfuse.errors import AudioError, LimitError, UsageError
 
 _KEEP_SAMPLES = 8_000_000  # a recording up to this size is decoded once; a longer one, each time
-_ENVELOPE_HOP = 0.02
-_SAME_SIDE = 0.4
+_HEADERS = (b"RIFF", b"RF64", b"fLaC", b"OggS", b".snd", b"FORM", b"NIST", b"ID3", b"\x1aE\xdf\xa3")
 
 
 class Recording:
@@ -47,15 +47,28 @@ class Recording:
                 raise AudioError(f"{self.name} holds NaN or infinite samples. Repair or export it again.")
             if self._length * self.channels <= _KEEP_SAMPLES:
                 kept.append(block)
-            if self.channels > 1:
-                envelopes.append(self._envelope(block))
+            if self.channels > 1 and not self._clip.channel:
+                envelopes.append(envelope(block, self.rate))
         if not self._length and (self.cut_off or self._clip.start):
             cause = f"ends before {self._clip.start:g} s" if self._clip.start else "is cut off before its audio"
             raise AudioError(f"{self.name} {cause}. Check the file and the times given.")
         if self._length * self.channels <= _KEEP_SAMPLES:
             self._kept = kept
-        self.sides = self._sides(envelopes)
+        self.sides = distinct_channels(np.concatenate(envelopes)) if envelopes else [1]
         """One channel number, counted from 1, for each different sound in the recording."""
+        if self._clip.channel is not None:
+            self.choose(self._clip.channel)
+
+    def choose(self, channel: int) -> None:
+        """Make this channel the only side."""
+        if not 1 <= channel <= self.channels:
+            raise AudioError(f"{self.name} has no channel {channel}. Choose from 1 to {self.channels}.")
+        self.sides = [channel]
+
+    @property
+    def start(self) -> float:
+        """Where the span begins in its source, in seconds."""
+        return self._clip.start or 0.0
 
     @property
     def seconds(self) -> float:
@@ -105,7 +118,7 @@ class Recording:
         if self._kept is not None:
             yield from self._kept
             return
-        start, end = self._clip.start or 0.0, self._clip.end
+        start, end = self.start, self._clip.end
         for position, block in self._decode(start):
             last = None if end is None else round(end * self.rate) - position
             if last is not None and last <= 0:
@@ -156,13 +169,14 @@ class Recording:
         return copy
 
     def _headerless(self, file: IO[bytes]) -> str | None:
-        extension = Path(self.name).suffix.lower().lstrip(".")
+        """The named format, or the extension's, unless the file shows a header after all."""
+        name = self._clip.format or Path(self.name).suffix.lower().lstrip(".")
         file.seek(0)
-        by_extension = extension in HEADERLESS and file.read(4) not in (b"RIFF", b"fLaC", b"OggS", b".snd")
-        return self._clip.format or (extension if by_extension else None)
+        head = file.read(8)
+        return name if name in HEADERLESS and not head.startswith(_HEADERS) and head[4:] != b"ftyp" else None
 
     def _check_options(self) -> None:
-        start, end = self._clip.start or 0.0, self._clip.end
+        start, end = self.start, self._clip.end
         if not 0 <= start < 1e7 or (end is not None and not start < end < 1e7):
             raise UsageError(f"The span of {self.name} must start at 0 s or later, and end after it starts.")
         if self._clip.format not in (None, *HEADERLESS):
@@ -176,8 +190,6 @@ class Recording:
             )
         if channels > limits.MAX_CHANNELS:
             raise LimitError(f"{self.name} has {channels} channels. Export {limits.MAX_CHANNELS} or fewer.")
-        if self._clip.channel is not None and not 1 <= self._clip.channel <= channels:
-            raise AudioError(f"{self.name} has no channel {self._clip.channel}. Choose from 1 to {channels}.")
         self.rate, self.channels = rate, channels
 
     def _check_length(self, seconds: float) -> None:
@@ -185,27 +197,6 @@ class Recording:
         if seconds > longest:
             limit = f"{longest / 3600:g} hours" if longest >= 7200 else f"{longest:g} seconds"
             raise LimitError(f"{self.name} is longer than the limit of {limit}. Split it into parts.")
-
-    def _envelope(self, block: np.ndarray) -> np.ndarray:
-        hop = round(_ENVELOPE_HOP * self.rate)
-        rows = np.ascontiguousarray(block[: len(block) // hop * hop].T)
-        return rows.reshape(self.channels, -1, hop).std(2).T
-
-    def _sides(self, envelopes: list[np.ndarray]) -> list[int]:
-        """Channels whose levels rise and fall together carry one sound, and the loudest stands for it.
-
-        Nothing is mixed, so phase and delay between the channels cannot cancel a voice.
-        """
-        if self._clip.channel is not None or not envelopes:
-            return [self._clip.channel or 1]
-        changes = np.diff(np.concatenate(envelopes), axis=0).astype(np.float64)
-        products = changes.T @ changes
-        strength = np.sqrt(np.diag(products))
-        chosen: list[int] = []
-        for n in np.argsort(-strength, kind="stable"):
-            if not any(products[n, m] >= _SAME_SIDE * strength[n] * strength[m] for m in chosen):
-                chosen.append(int(n))
-        return sorted(n + 1 for n in chosen)
 
 
 def _as_columns(source: Audio | tuple[Any, ...]) -> tuple[np.ndarray, int]:

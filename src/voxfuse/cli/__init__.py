@@ -1,5 +1,6 @@
 """The command line: parse, call, print. Heavy modules load inside the commands, so that help is instant."""
 
+import io
 import os
 import sys
 
@@ -26,6 +27,8 @@ for module in (recognize, manage, live, study):
 def main() -> None:
     for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(name, "1")  # each job has a core to itself
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name must not crash a terminal that cannot show it
     try:
         voxfuse(prog_name="voxfuse")
     except VoxfuseError as error:

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from voxfuse.audio.source import HEADERLESS
 from voxfuse.corpus.entry import Entry, clean_name
+from voxfuse.errors import CorpusError
 
 _EXTENSIONS = {
     *HEADERLESS,
-    *"3gp aac ac3 aif aifc aiff amr ape au avi caf flac m4a m4b mka mkv mov mp2 mp3 mp4".split(),  # noqa: SIM905
-    *"oga ogg opus rf64 sph spx w64 wav wave weba webm wma wmv wv".split(),  # noqa: SIM905
+    *"3gp 3gpp aac ac3 aif aifc aiff amr ape au avi caf flac flv m4a m4b m4v mka mkv mov mp2 mp3 mp4".split(),  # noqa: SIM905
+    *"mpeg mpg oga ogg opus rf64 sph spx w64 wav wave weba webm wma wmv wv".split(),  # noqa: SIM905
 }
 _TIMIT = re.compile(r"(?:^|/)dr[1-8]/([fm][a-z]{3}\d)/s[aix]\d+\.(?:wav|sph|flac)$")
 _SPOKEN_DIGIT = re.compile(r"(\d)_([^_]+)_(\d+)")
@@ -40,9 +41,13 @@ def _in_digit_layout(path: Path, speaker: str, root: Path) -> bool:
     return path.parent == root or path.parent.name in (speaker, "recordings")
 
 
+def _unreadable(error: OSError) -> None:
+    raise CorpusError(f"Cannot read {error.filename}: {error.strerror}. Check its permissions.") from error
+
+
 def _audio_files(folder: Path) -> list[Path]:
     found, seen = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=_unreadable, followlinks=True):
         real = Path(parent).resolve()
         visible = [] if real in seen else [name for name in names if not name.startswith(".")]
         folders[:] = [] if real in seen else sorted(f for f in folders if f[0] != "." and f != "__MACOSX")

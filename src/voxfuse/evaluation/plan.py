@@ -26,6 +26,9 @@ class Plan:
     def __post_init__(self) -> None:
         check_files(self.enrol + self.probes)
         self._refuse_overlap()
+        phrases = {None, *(entry.phrase for entry in self.enrol)}
+        if odd := next((probe for probe in self.probes if probe.phrase not in phrases), None):
+            raise CorpusError(f"{odd.origin}: nobody enrols the phrase {odd.phrase!r}. Enrol it, or drop the row.")
         if self.pairs[:, 2].all() or not self.pairs[:, 2].any():
             raise CorpusError("The test needs both right and wrong pairs. Check that the speakers' names agree.")
 
@@ -123,7 +126,7 @@ def plan_trials(path: Path, source: Path | None = None) -> Plan:
 
     def entries_of(key: str, origin: str) -> list[Entry]:
         folder = source if source and source.is_dir() else (source or path).parent
-        by_path = Entry(resolve(folder, key), key.split("/")[0], origin=origin)
+        by_path = Entry(resolve(folder, key), origin=origin)
         return [replace(entry, key=key, phrase=None) for entry in ids.get(key) or [by_path]]
 
     models = {trial.enrol: entries_of(trial.enrol, trial.origin) for trial in reversed(trials)}

@@ -17,7 +17,7 @@ from voxfuse.errors import CorpusError, UsageError, VoxfuseError
 from voxfuse.evaluation.plan import Plan
 from voxfuse.experts.base import Arrays
 from voxfuse.fusion.decision import IDENTIFY_RATE, checked_rate, rate_per_speaker
-from voxfuse.fusion.rules import standardised
+from voxfuse.fusion.rules import log_posteriors
 from voxfuse.parallel import tracked
 from voxfuse.recognizer import Recognizer
 from voxfuse.recognizer.probe import listen
@@ -46,13 +46,11 @@ def run_product(
 ) -> dict[str, Outcome]:
     """The fusion and each expert alone, or one ``expert``. The ``options`` are those of a ``Recognizer``."""
     checked_rate(false_accept_rate)
-    system, scored, scores = score_plan(plan, cache, degradation, **options)
-    panels: dict[str, list[str] | None] = {"fusion": None}
-    panels |= {name: [name] for name in system.experts if scores.voted(name).any()}
-    if expert and expert not in panels:
-        raise UsageError(f"The {expert} expert has no say here. It needs its model, or lists with a phrase column.")
-    names = [expert] if expert else list(panels)
-    return {name: outcome_of(plan, system, scored, scores, false_accept_rate, panels[name]) for name in names}
+    system, scored, scores = score_plan(plan, cache, degradation, needs=expert, **options)
+    voters = [expert] if expert else [name for name in system.experts if scores.voted(name).any()]
+    panels: dict[str, list[str] | None] = {} if expert else {"fusion": None}
+    panels |= {name: [name] for name in voters}
+    return {name: outcome_of(plan, system, scored, scores, false_accept_rate, only) for name, only in panels.items()}
 
 
 def outcome_of(
@@ -71,7 +69,9 @@ def outcome_of(
     return Outcome(llr, accepted)
 
 
-def score_plan(plan: Plan, cache: Path, degradation: Degradation, **options: Any) -> tuple[System, np.ndarray, Scores]:
+def score_plan(
+    plan: Plan, cache: Path, degradation: Degradation, *, needs: str | None = None, **options: Any
+) -> tuple[System, np.ndarray, Scores]:
     """The system, which pairs it could score, and those pairs' scores before fusion.
 
     The speakers go into a gallery in ``cache``, never the user's, and the probes' observations beside it.
@@ -79,6 +79,9 @@ def score_plan(plan: Plan, cache: Path, degradation: Degradation, **options: Any
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
     with Recognizer(":memory:", **options) as chooser:
         setup, system = chooser.workspace.current()
+    phrases = any(probe.phrase for probe in plan.probes)
+    if needs and (needs not in system.experts or (system.experts[needs].needs_phrase and not phrases)):
+        raise UsageError(f"The {needs} expert has no say here. It needs its model, or lists with a phrase column.")
     name = _key(system.fingerprint, setup.trained, [(_identity(plan, e), e.speaker) for e in plan.enrol])
     options["model"] = setup.reference or "none"
     with Recognizer(cache / f"{name}.db", **options) as voices:
@@ -122,7 +125,9 @@ def run_paper(plan: Plan, paper: str, degradation: Degradation) -> dict[str, Out
         found = estimator.decision_function(
             _degraded(plan.probes[n], plan.digests[plan.probes[n].path], degradation) for n in rows
         )
-        scores[np.ix_(np.array(rows), np.searchsorted(plan.speakers, estimator.classes_))] = standardised(found, axis=1)
+        scores[np.ix_(np.array(rows), np.searchsorted(plan.speakers, estimator.classes_))] = log_posteriors(
+            found, axis=1
+        )
     return {paper: Outcome(scores[plan.pairs[:, 0], plan.pairs[:, 1]])}
 
 

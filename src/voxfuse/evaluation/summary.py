@@ -3,6 +3,8 @@
 from functools import partial
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from voxfuse.evaluation.plan import Plan
 from voxfuse.evaluation.run import Outcome
@@ -28,9 +30,17 @@ TITLES = {
 
 def summarise(plan: Plan, outcome: Outcome, *, rounds: int = 200) -> dict[str, Estimate]:
     """The figures of ``TITLES`` that apply, with 95% intervals from drawing the probes' speakers again."""
-    probe_speakers = np.array([probe.speaker or probe.label for probe in plan.probes])
-    groups = probe_speakers if plan.listed is None else probe_speakers[plan.listed[:, 0]]
+    groups = np.array([probe.speaker for probe in plan.probes]) if plan.listed is None else _speakers_in(plan)
     return bootstrap(partial(figures, plan, outcome), groups, rounds=rounds)
+
+
+def _speakers_in(plan: Plan) -> np.ndarray:
+    """A trial list names no speakers, but its target trials link the recordings of each."""
+    probe, speaker, target = plan.pairs.T
+    names = [*(entry.key for entry in plan.probes), *plan.speakers]
+    node = np.unique(names, return_inverse=True)[1]
+    links = node[probe[target > 0]], node[len(plan.probes) + speaker[target > 0]]
+    return connected_components(coo_array((target[target > 0], links), shape=(len(names),) * 2))[1][node[probe]]
 
 
 def figures(plan: Plan, outcome: Outcome, rows: np.ndarray) -> dict[str, float]:

@@ -1,10 +1,10 @@
 """Arrays computed from the stored audio, keyed by the fingerprint of whatever computed them."""
 
 import json
+import zlib
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from voxfuse.errors import GalleryError
@@ -35,7 +35,7 @@ class Cache:
 
     def put_observation(self, recording: int, arrays: Arrays) -> None:
         query = "INSERT OR REPLACE INTO observations SELECT id, ?, ? FROM recordings WHERE id = ?"
-        self._db.rows(query, self._fingerprint, _pack(arrays), recording)
+        self._db.rows(query, self._fingerprint, pack(arrays), recording)
 
     def templates(self, speakers: Sequence[int], phrase: str | None = None) -> dict[int, Arrays]:
         """The templates that these speakers have for a phrase, or for free speech."""
@@ -56,7 +56,7 @@ class Cache:
             if self._db.value("SELECT revision FROM speakers WHERE id = ?", speaker) != revision:
                 return
             for phrase, arrays in templates.items():
-                self._db.rows("REPLACE INTO templates VALUES (?, ?, ?, ?)", *key, phrase or "", _pack(arrays))
+                self._db.rows("REPLACE INTO templates VALUES (?, ?, ?, ?)", *key, phrase or "", pack(arrays))
             self._db.rows("REPLACE INTO sketches VALUES (?, ?, ?)", *key, sketch.astype("<f2").tobytes())
 
     def changed_since(self, revision: int) -> list[tuple[int, str, bytes | None]]:
@@ -74,12 +74,26 @@ class Cache:
             for table in TABLES:
                 self._db.rows(f"DELETE FROM {table} WHERE fingerprint != ?", self._fingerprint)
 
+    def damaged(self) -> int:
+        """How many cached arrays, of any fingerprint, fail their checksums."""
+        return sum(
+            not _is_whole(stored)
+            for table in TABLES[:2]
+            for (row,) in self._db.rows(f"SELECT rowid FROM {table}")
+            for (stored,) in self._db.rows(f"SELECT arrays FROM {table} WHERE rowid = ?", row)
+        )
+
     def _unpack(self, stored: bytes) -> Arrays:
-        try:
-            return load(stored)
-        except SafetensorError as error:
-            raise GalleryError(f"{self._db.path} is damaged. Restore it from a backup.") from error
+        if not _is_whole(stored):
+            raise GalleryError(f"{self._db.path} is damaged. Restore it from a backup.")
+        return load(stored[:-4])
 
 
-def _pack(arrays: Arrays) -> bytes:
-    return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+def pack(arrays: Arrays) -> bytes:
+    """Safetensors, then their CRC-32."""
+    data = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+    return data + zlib.crc32(data).to_bytes(4)
+
+
+def _is_whole(stored: bytes) -> bool:
+    return zlib.crc32(stored[:-4]).to_bytes(4) == stored[-4:]

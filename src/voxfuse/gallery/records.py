@@ -8,6 +8,7 @@ import numpy as np
 
 from voxfuse.audio import Audio
 from voxfuse.audio.encode import as_int16
+from voxfuse.errors import GalleryError
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,4 +68,6 @@ def encode(audio: Audio) -> tuple[str, bytes]:
 
 
 def decode(rate: int, encoding: str, samples: bytes) -> Audio:
+    if encoding not in ("<i2", "<f4") or len(samples) % int(encoding[-1]):
+        raise GalleryError("The gallery holds damaged audio. Restore it from a backup.")
     return Audio(np.frombuffer(samples, encoding) / np.float32(32768 if encoding == "<i2" else 1), rate)

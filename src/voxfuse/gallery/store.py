@@ -164,11 +164,15 @@ class Gallery:
         found = [line for (line,) in self._db.rows("PRAGMA integrity_check") if line != "ok"]
         found += [f"A row of {row[0]} has lost its owner." for row in self._db.rows("PRAGMA foreign_key_check")]
         query = "SELECT name, hash FROM recordings JOIN speakers ON speakers.id = speaker WHERE recordings.id = ?"
+        bare = "SELECT name FROM speakers WHERE id NOT IN (SELECT speaker FROM recordings)"
         for (recording,) in self._db.rows("SELECT id FROM recordings"):
             with self.transaction(write=False):
                 for name, stored in self._db.rows(query, recording):
                     if (audio := self.audio(recording)) is None or audio_hash(audio) != stored:
                         found.append(f"Recording {recording} of {name!r} does not match its hash.")
+        found += [f"{name!r} has no recordings." for (name,) in self._db.rows(bare)]
+        if damaged := self.cache("").damaged():
+            found.append(f"{damaged} cached templates or observations fail their checksums.")
         return found
 
     def backup(self, target: Path) -> None:

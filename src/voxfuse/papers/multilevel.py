@@ -69,9 +69,10 @@ class Classifiers:
         Raw naive Bayes posteriors are all 0 or 1, and would outvote the SVM under every rule.
         """
         votes = self._svm.decision_function(self._scaler.transform(vectors) @ self._scaled.T)
-        if votes.ndim == 1:
-            votes = np.column_stack([-votes, votes])
-        return standardised(np.dstack([votes, self._bayes.predict_joint_log_proba(vectors)]), axis=1)
+        bayes = standardised(self._bayes.predict_joint_log_proba(vectors), axis=1)
+        if votes.ndim == 1:  # of two speakers, standard scores are ±1 and would tie, so the SVM keeps its margin
+            return np.dstack([2 * np.column_stack([-votes, votes]), bayes])
+        return np.dstack([standardised(votes, axis=1), bayes])
 
     def trained_weights(self) -> np.ndarray:
         """Logistic regression on the scores of training sentences that the classifiers did not see."""

@@ -1,6 +1,9 @@
 """Compare two recordings with no gallery."""
 
+from dataclasses import replace
+
 from voxfuse.audio import AudioInput, Recording, one_side
+from voxfuse.audio.source import as_clip
 from voxfuse.recognizer.probe import SEVERAL_VOICES, judge, probe_of
 from voxfuse.recognizer.results import Comparison
 from voxfuse.recognizer.roster import Lineup
@@ -10,7 +13,7 @@ from voxfuse.timeline import has_several_voices
 
 def compare(system: System, first: AudioInput, second: AudioInput, rate: float, explain: bool) -> Comparison:
     """The better recording is enrolled and the other is the probe, so their order does not matter."""
-    recordings = Recording(first), Recording(second)
+    recordings = _opened(first), _opened(second)
     sides = [one_side(recording) for recording in recordings]
     files = recordings[0].name, recordings[1].name
     seconds = sides[0].utterance.quality.speech_seconds, sides[1].utterance.quality.speech_seconds
@@ -27,3 +30,11 @@ def compare(system: System, first: AudioInput, second: AudioInput, rate: float, 
     result = judge(system, probe_of(system, sides[worse]), Lineup(template, template), rate=rate, explain=explain)
     (best,) = result.candidates
     return Comparison(files, result.decision, best.llr, best.probability, seconds, notices, result.explanation)
+
+
+def _opened(audio: AudioInput) -> Recording:
+    """One choice of channel serves both recordings, so it does not apply to a mono one."""
+    recording, channel = Recording(replace(as_clip(audio), channel=None)), as_clip(audio).channel
+    if channel and recording.channels > 1:
+        recording.choose(channel)
+    return recording

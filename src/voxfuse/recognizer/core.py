@@ -11,10 +11,10 @@ from typing import Self
 
 from platformdirs import user_data_path
 
-from voxfuse.audio import AudioInput, Recording, Side, Utterance
+from voxfuse.audio import AudioInput, Clip, Recording, Side, Utterance
 from voxfuse.audio.source import as_many, name_of
 from voxfuse.corpus import Corpus, Entry, clean_name, clean_phrase, read_corpus
-from voxfuse.errors import GalleryError, UsageError, VoxfuseError
+from voxfuse.errors import AudioError, GalleryError, ModelError, NotEnrolledError, UsageError, VoxfuseError
 from voxfuse.experts.embedder import Device
 from voxfuse.fusion.decision import IDENTIFY_RATE, VERIFY_RATE, checked_rate
 from voxfuse.parallel import Executor, Local, Progress, tracked
@@ -22,6 +22,7 @@ from voxfuse.recognizer.compare import compare
 from voxfuse.recognizer.enrolment import Offer, enrol_batches
 from voxfuse.recognizer.probe import Probe, judge, listen, of_all_sides, probe_of
 from voxfuse.recognizer.results import Comparison, Enrolment, Result
+from voxfuse.recognizer.roster import Roster
 from voxfuse.recognizer.setup import Chooser
 from voxfuse.recognizer.upkeep import Speakers, Upkeep
 from voxfuse.recognizer.workspace import Workspace
@@ -29,7 +30,6 @@ from voxfuse.system import System
 from voxfuse.timeline import Listener, Timeline, make_timeline, speech_of
 
 _log = logging.getLogger("voxfuse")
-_BATCH = 200  # recordings of one speaker that are held in memory and stored together
 
 
 def default_gallery() -> Path:
@@ -97,8 +97,7 @@ class Recognizer:
         offers = defaultdict(list)
         for name, offer in named:
             offers[clean_name(name)].append(replace(offer, phrase=clean_phrase(offer.phrase)))
-        batches = [(name, own[at : at + _BATCH]) for name, own in offers.items() for at in range(0, len(own), _BATCH)]
-        return enrol_batches(self.workspace, batches, all_or_none=False)
+        return enrol_batches(self.workspace, list(offers.items()), all_or_none=False)
 
     def identify(
         self,
@@ -111,7 +110,7 @@ class Recognizer:
     ) -> Result:
         """Who is speaking, or "unknown". ``false_accept_rate`` is the chance that a stranger gets a name."""
         phrase = clean_phrase(phrase)
-        system = self._ready([phrase], top, false_accept_rate)
+        system = self._ready(phrase, top, false_accept_rate)
         probes = listen(system, audio, phrase=bool(phrase))
         return self._identified(system, probes, phrase, top, false_accept_rate, explain)
 
@@ -127,13 +126,19 @@ class Recognizer:
         """A result for each recording, in order, using every core. A bad one gets an error result."""
         phrase = clean_phrase(phrase)
         items = [(r.clip, r.phrase or phrase) if isinstance(r, Entry) else (r, phrase) for r in recordings]
-        system = self._ready({phrase for _, phrase in items}, top, false_accept_rate)
+        system = self._ready(phrase, top, false_accept_rate)
         heard = self.workspace.executor.map(partial(_listen_or_fail, system), items)
-        for (audio, said), probes in zip(items, tracked(heard, "Identifying", len(items), self._progress), strict=True):
-            if isinstance(probes, VoxfuseError):
-                yield Result(name_of(audio), "error", message=str(probes))
-            else:
-                yield self._identified(system, probes, said, top, false_accept_rate, explain)
+        progress = tracked(heard, "Identifying", len(items), self._progress)
+        for (audio, said), probes in zip(items, progress, strict=True):
+            try:
+                if isinstance(probes, VoxfuseError):
+                    raise probes
+                if said != phrase:
+                    self.workspace.roster().require(said)
+                result = self._identified(system, probes, said, top, false_accept_rate, explain)
+            except (AudioError, UsageError, NotEnrolledError) as error:
+                result = Result(name_of(audio), "error", message=str(error))
+            yield result
 
     def verify(
         self,
@@ -146,15 +151,20 @@ class Recognizer:
     ) -> Result:
         """Whether this is ``name``, and with a ``phrase`` whether they say it. ``match`` accepts."""
         rate, roster, phrase = checked_rate(false_accept_rate), self.workspace.roster(), clean_phrase(phrase)
-        claimed = roster.claimed(clean_name(name), phrase)
+        roster.claimed(clean_name(name), phrase)  # fail before listening, and ask again after: they may be gone
         (probe,) = listen(roster.system, audio, phrase=bool(phrase), one=True)
+        claimed = self._roster_of(roster.system).claimed(clean_name(name), phrase)
         return judge(roster.system, probe, claimed, rate=rate, explain=explain)
 
     def compare(
         self, first: AudioInput, second: AudioInput, *, false_accept_rate: float = VERIFY_RATE, explain: bool = False
     ) -> Comparison:
         """Whether two recordings hold one voice. It needs no gallery, and their order does not matter."""
-        return compare(self.workspace.system(), first, second, checked_rate(false_accept_rate), explain)
+        try:
+            system = self.workspace.system()
+        except (GalleryError, ModelError):  # a gallery that does not fit the options is beside the point here
+            system = self.workspace.chooser.for_new_gallery().system()
+        return compare(system, first, second, checked_rate(false_accept_rate), explain)
 
     def timeline(
         self, audio: AudioInput, *, speakers: int | None = None, false_accept_rate: float = IDENTIFY_RATE
@@ -174,31 +184,43 @@ class Recognizer:
         )
 
     def enroll_voice(
-        self, name: str, audio: AudioInput, timeline: Timeline, voice: str, *, force: bool = False
+        self,
+        name: str,
+        audio: AudioInput,
+        timeline: Timeline,
+        voice: str,
+        *,
+        session: str | None = None,
+        force: bool = False,
     ) -> list[Enrolment]:
         """Enrol one ``voice`` of a recording's timeline, such as "unknown-1", from its turns."""
-        return self.enroll(name, speech_of(Recording(audio), timeline, voice), force=force)
+        speech = Clip(speech_of(Recording(audio), timeline, voice), name=timeline.file)
+        return self.enroll(name, speech, session=session, force=force)
 
     def stream(self, rate: int = 16_000, *, false_accept_rate: float = IDENTIFY_RATE) -> Listener:
         """A listener for live audio at this sample rate."""
         whole = checked_rate(false_accept_rate)
         return Listener(self.workspace.system(), lambda voice, share: self._name(whole * share, voice), rate)
 
-    def _ready(self, phrases: Iterable[str | None], top: int, false_accept_rate: float) -> System:
+    def _ready(self, phrase: str | None, top: int, false_accept_rate: float) -> System:
         if top < 1:
             raise UsageError("The number of candidates to list must be 1 or more.")
         checked_rate(false_accept_rate)
         roster = self.workspace.roster()
-        for phrase in phrases:
-            roster.require(phrase)
+        roster.require(phrase)
         return roster.system
+
+    def _roster_of(self, system: System) -> Roster:
+        """The speakers as they are now, for something that ``system`` observed a moment ago."""
+        roster = self.workspace.roster()
+        if roster.system.fingerprint != system.fingerprint:
+            raise GalleryError("The gallery's experts were switched in the meantime. Run this again.")
+        return roster
 
     def _identified(
         self, system: System, probes: Sequence[Probe], phrase: str | None, top: int, rate: float, explain: bool
     ) -> Result:
-        roster = self.workspace.roster()
-        if roster.system.fingerprint != system.fingerprint:
-            raise GalleryError("The gallery's experts were switched in the meantime. Run this again.")
+        roster = self._roster_of(system)
         lineups = ((probe, roster.lineup(probe.observation, phrase)) for probe in probes)
         return of_all_sides([judge(roster.system, *pair, rate=rate, top=top, explain=explain) for pair in lineups])
 

@@ -25,6 +25,7 @@ ENOUGH_SECONDS = 15.0
 _CHECKED_SECONDS = 3.0
 _CLEARLY_OTHER = -3.0  # an LLR
 _ANCHORS = 12
+_BATCH_BYTES = 200e6  # of one speaker's recordings that are held in memory and stored together
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,26 @@ def enrol_batches(
     heard, total = (workspace.executor.map(partial(_prepare, system), items), sum(len(own) for _, own in batches))
     prepared = tracked(heard, "Enrolling", total, workspace.chooser.progress)
     for name, own in batches:
-        batch = list(islice(prepared, len(own)))
-        if not own[0].force:
-            batch = _without_other_voices(workspace, system, name, batch)
-        if all_or_none and (refused := [item for item in batch if isinstance(item, Refused)]):
-            raise refused[0].error
-        yield from _store(workspace, system, name, batch)
+        for batch in _within(islice(prepared, len(own)), np.inf if all_or_none else _BATCH_BYTES):
+            if not own[0].force:
+                batch = _without_other_voices(workspace, system, name, batch)
+            if all_or_none and (refused := [item for item in batch if isinstance(item, Refused)]):
+                raise refused[0].error
+            yield from _store(workspace, system, name, batch)
+
+
+def _within(items: Iterator[Prepared], budget: float) -> Iterator[list[Prepared]]:
+    """Groups that each end once they hold ``budget`` bytes."""
+    group, held = [], 0
+    for item in items:
+        group.append(item)
+        if isinstance(item, Accepted):
+            held += sum(array.nbytes for array in (item.take.audio.samples, *item.observations.values()))
+        if held >= budget:
+            yield group
+            group, held = [], 0
+    if group:
+        yield group
 
 
 def _prepare(system: System, item: tuple[Offer, frozenset[tuple[str, str | None]]]) -> Prepared:
@@ -82,8 +97,8 @@ def _prepare(system: System, item: tuple[Offer, frozenset[tuple[str, str | None]
         recording.require_whole()
         side = one_side(recording)
         seconds = side.utterance.quality.speech_seconds
-        source = Path(file).name.encode(errors="replace").decode()
-        take = Take(recording.channel(side.channel), source, seconds, offer.phrase, offer.session)
+        source, session = (text.encode(errors="replace").decode() for text in (Path(file).name, offer.session or ""))
+        take = Take(recording.channel(side.channel), source, seconds, offer.phrase, session or None)
         if (take.hash, take.phrase) in known:
             return Accepted(file, take, {}, [])
         if not side.utterance.has_speech:

@@ -11,7 +11,7 @@ import numpy as np
 from voxfuse.audio import Audio, Recording, one_side
 from voxfuse.audio.sides import HEARD_SECONDS
 from voxfuse.audio.utterance import as_speech
-from voxfuse.errors import EmptyGalleryError, NotEnrolledError
+from voxfuse.errors import EmptyGalleryError, GalleryError, NotEnrolledError
 from voxfuse.experts.base import Arrays
 from voxfuse.experts.subband import MIN_TAKES
 from voxfuse.gallery import Gallery, RecordingInfo
@@ -86,13 +86,18 @@ class Roster:
     def refresh(self) -> None:
         """Take in the speakers that were added or changed, by this process or another."""
         with self._lock:
-            while (revision := self._gallery.clock()[1]) != self._revision:
+            rebuilt = None
+            while (clock := self._gallery.clock())[1] != self._revision:
                 changed = self.cache.changed_since(self._revision)
-                if stale := [speaker for speaker, _, sketch in changed if sketch is None]:
+                stale = [speaker for speaker, _, sketch in changed if sketch is None]
+                if not stale:
+                    self._take_in(changed)
+                    self._revision = clock[1]
+                elif rebuilt == clock == self._gallery.clock():
+                    raise GalleryError("The gallery is damaged. For the details: voxfuse gallery check")
+                else:
                     self.rebuild(stale)
-                    continue
-                self._take_in(changed)
-                self._revision = revision
+                    rebuilt = clock
 
     def rebuild(self, speakers: Sequence[int]) -> None:
         """Cache these speakers' templates, after any observations that they lack."""
@@ -143,9 +148,14 @@ class Roster:
         """A speaker who has not enrolled the phrase is judged on free speech."""
         if len(self._templates) > 4 * max(SHORTLIST, len(chosen)):
             self._templates = {}
-        if absent := [speaker for speaker, _ in chosen if self._templates.get((speaker, phrase)) is None]:
-            found = self.cache.templates(absent) | (self.cache.templates(absent, phrase) if phrase else {})
+        absent = [speaker for speaker, _ in chosen if self._templates.get((speaker, phrase)) is None]
+        while absent:
+            with self._gallery.transaction(write=False):
+                found = self.cache.templates(absent) | (self.cache.templates(absent, phrase) if phrase else {})
             self._templates |= {(speaker, phrase): found.get(speaker) for speaker in absent}
+            # Whoever has no template but has recordings was enrolled again just now.
+            absent = [speaker for speaker in absent if speaker not in found and self._recordings(speaker)]
+            self.rebuild(absent)
         return {name: template for speaker, name in chosen if (template := self._templates[speaker, phrase])}
 
 

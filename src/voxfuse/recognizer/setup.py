@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from voxfuse.errors import ModelError
+from voxfuse.errors import GalleryError, ModelError
 from voxfuse.experts.base import Arrays
 from voxfuse.experts.embedder import SAME_MODEL, Device, Embedder
 from voxfuse.experts.hub import DEFAULT_MODEL, DownloadError, lasting_reference, locate
@@ -122,5 +122,8 @@ def recorded_model(gallery: Gallery) -> tuple[str | None, np.ndarray] | None:
     """The model's reference and signature, or None for a gallery that has not chosen yet."""
     if (stored := gallery.setting(MODEL)) is None:
         return None
-    record = json.loads(stored)
-    return record["reference"], np.array(record["signature"] or [])
+    try:
+        record = json.loads(stored)
+        return record["reference"], np.array(record["signature"] or [])
+    except (ValueError, KeyError) as error:
+        raise GalleryError("The gallery's record of its model is damaged. Restore it from a backup.") from error

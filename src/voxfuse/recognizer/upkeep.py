@@ -89,6 +89,7 @@ class Upkeep:
 
     def check(self) -> list[str]:
         """The problems in the file's structure and in its recordings' hashes. A sound gallery has none."""
+        recorded_model(self._workspace.gallery())
         return self._workspace.gallery().problems()
 
     def backup(self, target: str | os.PathLike[str]) -> None:
@@ -98,7 +99,7 @@ class Upkeep:
     def use_model(self, model: str | os.PathLike[str]) -> None:
         """Switch to ``auto``, ``none``, a file or a hub reference. Until all is recomputed, the old state holds."""
         gallery, chooser = self._workspace.gallery(), self._workspace.chooser
-        setup = Setup(*chooser.load(os.fspath(model)), gallery.setting(SYSTEM))
+        epoch, setup = gallery.clock()[0], Setup(*chooser.load(os.fspath(model)), gallery.setting(SYSTEM))
         reference, signature = recorded_model(gallery) or (None, None)
         if signature is not None and (setup.model.computes(signature) if setup.model else reference is None):
             setup = replace(setup, adapted=gallery.setting(ADAPTATION))
@@ -106,7 +107,7 @@ class Upkeep:
             chooser.notify("The adaptation was fitted to the old model, so it is dropped.")
         if setup.model and not setup.system().model:
             chooser.notify(UNCALIBRATED)
-        self._switch(setup)
+        self._switch(setup, epoch=epoch if setup.adapted else None)
         chooser.model = "auto"
 
     def adapt(self, source: Corpus | None = None) -> Adaptation:
@@ -115,14 +116,14 @@ class Upkeep:
         This also calibrates a neural model that voxfuse does not know.
         """
         workspace = self._workspace
-        epoch, (setup, current) = workspace.gallery().clock()[0], workspace.current()
+        epoch, (setup, _) = workspace.gallery().clock()[0], workspace.current()
         rows, marks = self._own_rows() if source is None else _corpus_rows(source)
         job, occasions = Job(workspace.executor, workspace.chooser.progress), occasions_of(rows)
         base = replace(setup, adapted=None).system()
         if setup.model and not base.model:
-            arrays, report = calibrate_model(base, setup.model, current, occasions, job)
+            arrays, report = calibrate_model(base, setup.model, occasions, job)
         else:
-            arrays, report = adapt_system(base, current, occasions, job)
+            arrays, report = adapt_system(base, base, occasions, job)
         if report.improved:
             self._switch(replace(setup, adapted=pack_system(arrays)), marks=marks, epoch=epoch)
         return report

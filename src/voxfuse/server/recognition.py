@@ -1,5 +1,6 @@
 """The routes that listen."""
 
+import asyncio
 from contextlib import suppress
 from typing import Annotated, Literal
 
@@ -13,6 +14,7 @@ from voxfuse.server.service import Clipper, Name, Served, Service
 from voxfuse.timeline import Timeline
 
 router = APIRouter(tags=["Recognition"])
+_IDLE_SECONDS = 120
 Rate = Annotated[float, Query(gt=0, lt=1, description="The chance that a stranger gets a name.")]
 
 
@@ -83,7 +85,7 @@ async def timeline(
     format: Literal["json", "rttm", "vtt"] = "json",
 ) -> Response:
     """Say who spoke when."""
-    found = await service.work(
+    found = await service.long_work(
         service.voices.timeline, clip(file), speakers=speakers, false_accept_rate=false_accept_rate
     )
     if format == "json":
@@ -104,7 +106,7 @@ async def stream(
     with suppress(WebSocketDisconnect):
         try:
             listener = await service.work(service.voices.stream, rate, false_accept_rate=false_accept_rate)
-            while (message := await socket.receive())["type"] == "websocket.receive":
+            while (message := await asyncio.wait_for(socket.receive(), _IDLE_SECONDS))["type"] == "websocket.receive":
                 chunk = message.get("bytes")
                 for event in await (
                     service.work(listener.finish) if chunk is None else service.work(listener.feed, chunk)
@@ -112,6 +114,8 @@ async def stream(
                     await socket.send_json(event.to_json())
                 if chunk is None:
                     return await socket.close()
+        except TimeoutError:
+            await socket.close(1001)
         except VoxfuseError as error:
             await socket.send_json({"type": "error", "message": str(error)})
             await socket.close(1008)

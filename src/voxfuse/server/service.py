@@ -23,6 +23,7 @@ class Service:
     def __init__(self, voices: Recognizer, settings: Settings) -> None:
         self.voices, self.settings, self.jobs = voices, settings, settings.jobs or usable_cores()
         self.threads = ThreadPoolExecutor(self.jobs)
+        self._long_jobs = asyncio.Semaphore(max(1, self.jobs - 1))
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.requests = Histogram(
@@ -33,6 +34,11 @@ class Service:
     async def work(self, function: Callable[..., Output], *args: Any, **options: Any) -> Output:
         """Run off the event loop. The guard bounds how many calls wait here."""
         return await asyncio.get_running_loop().run_in_executor(self.threads, partial(function, *args, **options))
+
+    async def long_work(self, function: Callable[..., Output], *args: Any, **options: Any) -> Output:
+        """As ``work``, but leaving a thread free for short requests."""
+        async with self._long_jobs:
+            return await self.work(function, *args, **options)
 
 
 async def _service(connection: HTTPConnection) -> Service:

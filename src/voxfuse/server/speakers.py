@@ -7,6 +7,7 @@ from fastapi import APIRouter, Body, Query, Response, UploadFile
 from fastapi.responses import JSONResponse
 
 from voxfuse.demo import enroll_demo_voices
+from voxfuse.errors import UsageError
 from voxfuse.gallery import RecordingInfo, SpeakerInfo
 from voxfuse.recognizer import Enrolment
 from voxfuse.server.service import Clipper, Name, Served
@@ -42,15 +43,18 @@ async def enroll(
     phrase: str | None = None,
     session: str | None = None,
     force: bool = False,
-    voice: Annotated[str | None, Query(description="Enrol only this voice of the timeline, such as unknown-1.")] = None,
+    voice_at: Annotated[float | None, Query(ge=0, description="Enrol only whoever speaks at this time.")] = None,
 ) -> Response:
     """Add a recording, and the speaker if they are new. One that is there already gives 200."""
     voices, audio = service.voices, clip(file)
-    if voice is None:
+    if voice_at is None:
         (done,) = await service.work(voices.enroll, name, audio, phrase=phrase, session=session, force=force)
+    elif phrase is None:
+        timeline = await service.long_work(voices.timeline, audio)
+        voice = timeline.voice_at(voice_at)
+        (done,) = await service.work(voices.enroll_voice, name, audio, timeline, voice, session=session, force=force)
     else:
-        timeline = await service.work(voices.timeline, audio)
-        (done,) = await service.work(voices.enroll_voice, name, audio, timeline, voice, force=force)
+        raise UsageError("A pass-phrase needs takes of its own. Drop phrase or voice_at.")
     return JSONResponse(done.to_json(), 201 if done.status == "added" else 200)
 
 

@@ -40,7 +40,7 @@ class Adaptation:
 
 
 def adapt_system(system: System, current: System, occasions: Sequence[Occasion], job: Job) -> tuple[Arrays, Adaptation]:
-    """Refit ``system``'s centring, fusion and calibration, and compare that with what the user has now."""
+    """Refit ``system``'s centring, fusion and calibration, and compare that with ``current``."""
     occasions = [occasion for occasion in occasions if not occasion.phrase]
     require_occasions(occasions, _FOLDS * MIN_RECURRING)
     heard, order = hear_occasions(system, occasions, job), _recurring_first(occasions)
@@ -57,7 +57,7 @@ def adapt_system(system: System, current: System, occasions: Sequence[Occasion],
 
 
 def calibrate_model(
-    system: System, model: Embedder, current: System, occasions: Sequence[Occasion], job: Job
+    system: System, model: Embedder, occasions: Sequence[Occasion], job: Job
 ) -> tuple[Arrays, Adaptation]:
     """Add a model that ``system`` does not know. Half the speakers train its space, and the rest its fusion."""
     occasions = [occasion for occasion in occasions if not occasion.phrase]
@@ -69,7 +69,7 @@ def calibrate_model(
     rows = [Row(o.speaker, None, None, audio) for o in occasions if o.speaker in spare for audio in o.recordings]
     kept = {name: array for name, array in system.arrays.items() if "neural" not in name}
     with_model = System(kept | train_neural(rows, model, job), model)
-    return adapt_system(with_model, current, [o for o in occasions if o.speaker not in spare], job)
+    return adapt_system(with_model, system, [o for o in occasions if o.speaker not in spare], job)
 
 
 def _recurring_first(occasions: Sequence[Occasion]) -> list[str]:

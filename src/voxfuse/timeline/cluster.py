@@ -4,7 +4,7 @@ import numpy as np
 
 _MOST_WINDOWS = 2500  # that the first clustering compares pairwise; longer recordings give a sample
 _APART = 3  # windows this far apart share no audio
-SAME_VOICE = 0.72
+SAME_VOICE, _SURELY_SAME = 0.72, 0.9
 _MIN_GAIN = 0.85  # in windows' worth of evidence, that a cluster must add to stand for a voice
 _SWITCH = 0.16  # the cost of a change of speaker, as a share of a window's usual fit
 
@@ -15,18 +15,20 @@ def cluster_voices(
     """A voice number for each window, counted from 0.
 
     Too many clusters are made first. Then, until neither applies, the two most alike are merged, or one is
-    dissolved whose windows fit the others nearly as well, as those on a change of speaker do.
+    dissolved whose windows fit the others nearly as well, as those on a change of speaker do. There
+    are never more than ``speakers``, and fewer only on strong evidence.
     """
     if len(sketches) <= _APART:
         return np.zeros(len(sketches), int)
     labels = _over_clustered(sketches, max(min(len(sketches) // 4, 40), 2 * (speakers or 1)))
     for _ in range(3):
-        while labels.max() + 1 > (speakers or 1):
+        while count := labels.max():
             likeness, gains = _likeness(sketches, labels), _gains(sketches, labels)
             first, second = np.unravel_index(likeness.argmax(), likeness.shape)
-            if gains.min() < _MIN_GAIN and likeness.max() < 0.9:
+            too_many, wanted = count >= (speakers or np.inf), count < (speakers or 0)
+            if gains.min() < _MIN_GAIN / (2 if wanted else 1) and likeness.max() < _SURELY_SAME:
                 labels = _dissolved(sketches, labels, int(gains.argmin()))
-            elif likeness.max() > same or speakers:
+            elif too_many or likeness.max() > (_SURELY_SAME if wanted else same):
                 labels = _renumbered(np.where(labels == second, first, labels))
             else:
                 break

@@ -23,7 +23,7 @@ _CELL, _WINDOW = 0.6, 1.5  # seconds: what gets one label, and what is heard to 
 _PAUSE = 0.3  # no window reaches across a gap this long
 _WITHIN_TURN = 1.0  # the longest pause that a turn takes in
 _POOLED_SECONDS = 45.0
-_CLEARLY_TWO = 0.4
+_CLEARLY_TWO = 0.55
 _VOICE_SECONDS = 2.9
 
 
@@ -43,7 +43,7 @@ def make_timeline(
     cells: list[tuple[Segment, int, int]] = []
     names: dict[tuple[int, int], tuple[str, float] | None] = {}
     for channel, (spans, sketches) in sides.items():
-        share = speakers if len(sides) == 1 else (1 if speakers and speakers <= len(sides) else None)
+        share = speakers if len(sides) == 1 else speakers and max(1, speakers - len(sides) + 1)
         labels = cluster_voices(sketches, _after_pause(spans), speakers=share).tolist()
         cells += [(span, channel, label) for span, label in zip(spans, labels, strict=True)]
         names |= {(channel, label): name(u) for label, u in _pooled(recording, channel, spans, labels)}
@@ -51,13 +51,18 @@ def make_timeline(
     spare = (label for n in count(1) if not taken(label := f"unknown-{n}"))
     voices = dict.fromkeys((channel, label) for _, channel, label in cells)
     called = {voice: (names[voice] or (next(spare),))[0] for voice in voices}
-    turns = _turns([Turn(*span, called[channel, label], channel) for span, channel, label in cells])
+    turns = _turns(
+        [
+            Turn(round(start + recording.start, 2), round(end + recording.start, 2), called[channel, label], channel)
+            for (start, end), channel, label in cells
+        ]
+    )
     llrs = dict(sorted(filter(None, names.values())))
     talk: dict[str, float] = defaultdict(float)
     for turn in turns:
         talk[turn.speaker] += turn.end - turn.start
     found = [Voice(who, who in llrs, round(seconds, 2), llrs.get(who)) for who, seconds in talk.items()]
-    return Timeline(recording.name, round(recording.seconds, 2), found, turns, recording.notices)
+    return Timeline(recording.name, round(recording.start + recording.seconds, 2), found, turns, recording.notices)
 
 
 def has_several_voices(system: System, utterance: Utterance) -> bool:
@@ -82,7 +87,7 @@ def speech_of(recording: Recording, timeline: Timeline, voice: str) -> Audio:
     turns = [turn for turn in timeline.turns if turn.channel == channel]
     margins = [0.0, *(_CELL / 2 * (b.start - a.end < _PAUSE) for a, b in pairwise(turns)), 0.0]
     spans = [Segment(t.start + margins[n], t.end - margins[n + 1]) for n, t in enumerate(turns) if t.speaker == voice]
-    return recording.joined(channel, [span for span in spans if span.seconds > 0])
+    return recording.joined(channel, [Segment(a - recording.start, b - recording.start) for a, b in spans if b > a])
 
 
 def _sketched(

@@ -1,7 +1,7 @@
 """Follow live audio, and say who speaks as early as the evidence allows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -25,10 +25,11 @@ The shares add up to 1, so all the looks together name a stranger no more often 
 
 _STEP, _CONTEXT = 0.2, 2.0  # seconds. The detector's verdict on a step waits for the next one.
 _CHUNK, _SHORTEST = 0.9, 0.3  # seconds of speech that are compared with the current voice at a time
+_REMEMBERED = 15  # chunks that stand for the current voice
 _END_AFTER = 0.6
 _UNKNOWN_AFTER = 2.6
-_OTHER_VOICE = {True: 0.5, False: -1.5}  # the LLR below which the voice has changed: after a pause, or without
-_DROP = 0.55  # voices in one room all score high, so a fall from the usual LLR is a change too
+_OTHER_VOICE = {True: 0.5, False: -2.5}  # the LLR below which the voice has changed: after a pause, or without
+_DROP = 0.45  # voices in one room all score high, so a fall from the usual LLR raises doubt too
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,11 @@ class _Voice:
     observations: list[Arrays] = field(default_factory=list)
     usual_llr: float | None = None
     """Of its recent chunks against those before."""
+    since: float = 0.0
+    """When the ``speech`` that is kept for naming began."""
     looked: float = 0.0
     named: tuple[str, float] | None = None
+    last_name: str | None = None
     told: tuple[str | None] | None = None
 
     @property
@@ -138,30 +142,48 @@ class Listener:
         """Give a chunk of speech to the current voice or to a new one, and say who that is when it is time."""
         if len(speech) < (_SHORTEST if self._after_pause else _CHUNK) * RATE:
             return
-        observation = self._system.observe(_utterance([speech]))
-        if self._voice.observations and self._is_other(observation):
-            self._voice = _Voice()
+        observation, voice = self._system.observe(_utterance([speech])), self._voice
+        llr, usual = self._compared(observation), voice.usual_llr
+        voice.usual_llr = llr if usual is None or llr is None else 0.7 * usual + 0.3 * llr
+        fell = llr is not None and usual is not None and llr < _DROP * usual - 1
+        if (llr is not None and llr < _OTHER_VOICE[self._after_pause]) or (fell and not voice.named):
+            voice = self._voice = _Voice()
             yield Event("speaker_changed", self._pending_from)
             if not self._after_pause:  # this chunk may begin with the voice before
-                self._voice.speech.append(speech[len(speech) // 2 :])
+                voice.speech.append(speech[len(speech) // 2 :])
                 return
-        voice = self._voice
+        elif voice.named and (fell or self._after_pause or voice.looked >= max(LOOKS)):
+            held = None if self._after_pause else voice.named  # the name must be earned again
+            voice = self._voice = replace(voice, speech=[], looked=0.0, named=held, since=self._pending_from)
         if voice.seconds < max(LOOKS):
             voice.speech.append(speech)
-            voice.observations.append(prefixed("0", observation))
-        reached = max(voice.seconds, min(LOOKS) * ended)
-        if share := sum(share for seconds, share in LOOKS.items() if voice.looked < seconds <= reached):
-            voice.looked, voice.named = reached, self._name(_utterance(voice.speech), share) or voice.named
+            voice.observations = [*voice.observations[-_REMEMBERED:], prefixed("0", observation)]
+        self._look(voice, max(voice.seconds, min(LOOKS) * ended))
         speaker, llr = voice.named or (None, None)
+        if speaker and voice.last_name not in (None, speaker):
+            voice.observations, voice.usual_llr = voice.observations[-1:], None
+            yield Event("speaker_changed", voice.since)
+        voice.last_name = speaker or voice.last_name
         if voice.told != (speaker,) and (speaker or ended or voice.seconds >= _UNKNOWN_AFTER):
             voice.told = (speaker,)
             yield Event("speaker", self._spoke_until, speaker, llr, round(voice.seconds, 2))
 
-    def _is_other(self, observation: Arrays) -> bool:
+    def _look(self, voice: _Voice, reached: float) -> None:
+        """Try the gallery if a look is due. A name is withdrawn when more speech fails even the whole rate."""
+        if share := sum(share for seconds, share in LOOKS.items() if voice.looked < seconds <= reached):
+            utterance, voice.looked = _utterance(voice.speech), reached
+            found = self._name(utterance, share)
+            if voice.named and not found:
+                found = voice.named if reached < _UNKNOWN_AFTER else self._name(utterance, 1.0)
+                found = found if found and found[0] == voice.named[0] else None
+            voice.named = found
+
+    def _compared(self, observation: Arrays) -> float | None:
+        """The LLR that a chunk is of the current voice, if anything of that has been heard."""
+        if not self._voice.observations:
+            return None
         scores = self._system.score(observation, [self._system.enrol(self._voice.observations)])
-        llr, usual = self._system.fuse(scores, 0.01).llr[0], self._voice.usual_llr
-        self._voice.usual_llr = llr if usual is None else 0.7 * usual + 0.3 * llr
-        return llr < max(_OTHER_VOICE[self._after_pause], (usual or 0) * _DROP - 1)
+        return float(self._system.fuse(scores, 0.01).llr[0])
 
 
 def _utterance(speech: list[np.ndarray]) -> Utterance:

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from voxfuse.errors import UsageError
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -33,6 +35,13 @@ class Timeline:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
+
+    def voice_at(self, time: float) -> str:
+        """Whose turn it is. Unlike the numbers of strangers, this stays the same when the gallery changes."""
+        for turn in self.turns:
+            if turn.start <= time <= turn.end:
+                return turn.speaker
+        raise UsageError(f"Nobody speaks at {time:g} s. Give a time within a turn.")
 
     def to_rttm(self) -> str:
         """RTTM's fields end at white space, so that becomes ``_``."""

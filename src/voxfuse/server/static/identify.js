@@ -4,14 +4,7 @@ import { microphoneButton, stopMicrophone, wavFile } from "./microphone.js";
 import { spectrogram } from "./spectrogram.js";
 import { $, element, guarded, onFiles, tell } from "./ui.js";
 
-const EXPERTS = {
-  neural: "Neural voiceprint",
-  mfcc: "Timbre (MFCC)",
-  pitch: "Pitch and timbre",
-  "rasta-plp": "Articulation (RASTA-PLP)",
-  wideband: "High frequencies",
-  subband: "Pass-phrase bands",
-};
+const EXPERTS = { supervector: "Timbre and pitch", neural: "Neural voiceprint", subband: "Pass-phrase bands" };
 
 const identify = guarded(async (file) => {
   $("result").replaceChildren();
@@ -43,9 +36,10 @@ function sureness({ decision, candidates: [best], speech_seconds: seconds }) {
 
 function evidence({ speaker, evidence: items }) {
   const totals = new Map();
-  for (const { expert, stream, score, weight } of items) {
-    const label = EXPERTS[expert] ?? EXPERTS[stream] ?? stream;
-    totals.set(label, score === null ? null : (totals.get(label) ?? 0) + score * weight);
+  for (const { expert, score, weight } of items) {
+    const label = EXPERTS[expert] ?? expert;
+    const before = totals.get(label) ?? null;
+    totals.set(label, score === null ? before : before + score * weight);
   }
   const largest = Math.max(5, ...[...totals.values()].map(Math.abs));
   const cells = [...totals].flatMap(([label, total]) => {

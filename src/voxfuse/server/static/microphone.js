@@ -3,8 +3,12 @@ import { guarded } from "./ui.js";
 
 const RAW = { audio: { echoCancellation: false, noiseSuppression: false, autoGainControl: false } };
 let stopCurrent = null;
+let turn = 0; // rises at each stop, so that a start that is still waiting for the browser gives up
 
-export const stopMicrophone = () => stopCurrent?.();
+export function stopMicrophone() {
+  turn += 1;
+  stopCurrent?.();
+}
 
 /**
  * Makes a button start and stop the microphone. `begin(rate)` returns `{ hear(block, decibels), end() }`.
@@ -15,6 +19,7 @@ export function microphoneButton(button, meter, begin) {
     const wasOn = button.textContent !== label;
     stopMicrophone();
     if (wasOn) return;
+    const mine = turn;
     const stream = await open();
     const context = new AudioContext();
     const release = () => {
@@ -23,6 +28,7 @@ export function microphoneButton(button, meter, begin) {
     };
     try {
       await context.audioWorklet.addModule("/static/capture.js");
+      if (mine !== turn) return release();
       const session = begin(context.sampleRate);
       const node = new AudioWorkletNode(context, "capture", { numberOfOutputs: 0, channelCount: 1, channelCountMode: "explicit" });
       node.port.onmessage = ({ data }) => {

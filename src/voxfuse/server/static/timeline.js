@@ -20,7 +20,8 @@ const show = guarded(async (file) => {
 
 function lane(file, timeline, voice) {
   const share = (seconds) => `${100 * seconds / timeline.seconds}%`;
-  const turns = timeline.turns.filter((turn) => turn.speaker === voice.speaker).map((turn) => {
+  const own = timeline.turns.filter((turn) => turn.speaker === voice.speaker);
+  const turns = own.map((turn) => {
     const label = `Play ${voice.speaker}, ${clock(turn.start)} to ${clock(turn.end)}`;
     const style = { left: share(turn.start), width: share(turn.end - turn.start) };
     return element("button", { title: label, ariaLabel: label, style, onclick: guarded(() => play(turn)) });
@@ -29,7 +30,7 @@ function lane(file, timeline, voice) {
     element("div", { className: "row" },
       element("strong", { className: "grow" }, voice.speaker),
       element("span", { className: "quiet" }, `talks for ${clock(voice.talk_seconds)}`),
-      !voice.known && smallButton("Name this voice", `Name ${voice.speaker}`, () => name(file, voice.speaker))),
+      !voice.known && smallButton("Name this voice", `Name ${voice.speaker}`, () => name(file, own))),
     element("div", { className: `track turns ${voice.known ? "" : "stranger"}` }, ...turns));
 }
 
@@ -43,11 +44,12 @@ async function play(turn) {
   await player.play().catch(() => tell("This browser cannot play that kind of file.", true));
 }
 
-async function name(file, voice) {
-  const chosen = await ask(`Who is ${voice}?`, "Enrol", "");
+async function name(file, turns) {
+  const { speaker, start, end, channel } = turns.reduce((a, b) => (b.end - b.start > a.end - a.start ? b : a));
+  const chosen = await ask(`Who is ${speaker}?`, "Enrol", "");
   if (!chosen) return;
   tell("Enrolling…");
-  await call("POST", `${speakerPath(chosen)}/recordings`, { file, query: { voice } });
+  await call("POST", `${speakerPath(chosen)}/recordings`, { file, query: { voice_at: (start + end) / 2, channel } });
   await show(file);
 }
 
