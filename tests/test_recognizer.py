@@ -83,7 +83,7 @@ def test_enrolling_twice_changes_nothing(voices, gallery):
 
 
 def test_a_blend_of_voices_needs_force(voices):
-    blend = heard("fr-5", "it-5", "fr-6", "it-6")
+    blend = heard("en-5", "it-5", "en-6", "it-6")
     with pytest.raises(EnrolmentError, match="several voices"):
         voices.enroll("both", blend)
     assert voices.enroll("both", blend, force=True)[0].status == "added"

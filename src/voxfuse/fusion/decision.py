@@ -19,6 +19,14 @@ def rate_per_speaker(false_accept_rate: float, speakers: int) -> float:
     return float(-np.expm1(np.log1p(-false_accept_rate) / speakers))
 
 
+def wary(rate: float) -> float:
+    """A stricter rate to ask of a fitted tail: 0.7 times a rate of 1%, and half of a rate of 0.02%.
+
+    The far tail comes from a few pairs of people who sound alike, and new speakers exceed the fitted one.
+    """
+    return rate**1.08
+
+
 def probabilities(llr: np.ndarray, speakers: int) -> np.ndarray:
     """Each candidate's posterior, where a stranger is as likely beforehand as all the speakers together."""
     joint = llr - np.log(speakers)

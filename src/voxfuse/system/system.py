@@ -15,7 +15,7 @@ from voxfuse.experts import EXPERTS
 from voxfuse.experts.base import Arrays, Expert, Sketcher, fingerprint_of, part, prefixed
 from voxfuse.experts.embedder import Embedder
 from voxfuse.fusion.calibration import Calibration, caution, pooled_summary, quality_terms, summary_of
-from voxfuse.fusion.decision import accepted
+from voxfuse.fusion.decision import accepted, wary
 
 _COPIES: tuple[Condition, ...] = ("room", "noisy", *("phone", "noisy-phone") * 3)
 _PHRASE_COPIES: tuple[Condition, ...] = ("room", "noisy", "phone", "noisy-phone", "hum", "hum", "hum")
@@ -166,9 +166,10 @@ class System:
         weights = {name: np.zeros_like(own) for name, own in scores.by_expert.items()}
         for voters, calibration, rows in self._panels(scores, only):
             terms, rivals = scores.terms[rows], rows & (False if crowd is None else crowd)
+            asked = rate if any(self.experts[name].needs_phrase for name in voters) else wary(rate)
             llr[rows] = calibration.llr(scores.of(voters)[rows], terms)
             shift[rows] = calibration.shift(llr[rivals], scores.terms[rivals]) - caution(terms, rivals.sum())
-            threshold[rows] = calibration.threshold(terms, rate, 1 if claimed else rivals.sum())
+            threshold[rows] = calibration.threshold(terms, asked, 1 if claimed else rivals.sum())
             ends = np.cumsum([len(self.experts[name].streams) for name in voters])
             for name, own in zip(voters, np.split(calibration.stream_weights(terms), ends, axis=1), strict=False):
                 weights[name][rows] = own
