@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.argument("file")
 @click.option("--format", "form", type=click.Choice(["table", "rttm", "json", "vtt"]), default="table")
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
-@click.option("--speakers", type=click.IntRange(1), help="How many people speak, if you know.")
+@click.option("--speakers", type=click.IntRange(1), metavar="N", help="How many people speak, if you know.")
 @click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw it as a PNG, SVG or PDF file.")
 @click.option("--enroll", "naming", multiple=True, metavar="VOICE=NAME", help="Enrol a voice, as in unknown-1=ada.")
 @opt.force
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 @opt.model
 @opt.jobs
 def timeline(file: str, form: str, plot: Path | None, naming: tuple[str, ...], rate: float, **options: Any) -> None:
-    """Split a call or a meeting into turns, and name the enrolled speakers."""
+    """Say who spoke when in a call or a meeting."""
     from dataclasses import replace
 
     if not all("=" in pair for pair in naming):
@@ -93,7 +93,10 @@ def _show_timeline(found: "Timeline") -> None:
 @opt.gallery
 @opt.model
 def listen(source: str | None, sample_rate: int, rate: float, as_json: bool, **options: Any) -> None:
-    """Say who is speaking, live: from the microphone, or from 16-bit mono PCM piped to standard input."""
+    """Say who is speaking, live.
+
+    It listens to the microphone, or to 16-bit mono PCM that is piped to standard input.
+    """
     blocks: Any = iter(lambda: os.read(sys.stdin.fileno(), 1 << 16), b"")
     if source is None and sys.stdin.isatty():
         from voxfuse.cli.microphone import RATE, microphone_blocks
@@ -120,7 +123,7 @@ def _show_events(events: list["Event"], as_json: bool) -> None:
 
 @click.command()
 @click.option("--host", default="127.0.0.1", help="The address to listen on. Any but loopback needs an API key.")
-@click.option("--port", default=8000, type=click.IntRange(0, 65535))
+@click.option("--port", default=8000, type=click.IntRange(0, 65535), metavar="N")
 @click.option(
     "--api-key", envvar="VOXFUSE_API_KEY", show_envvar=True, metavar="KEY", help="A key that may do everything."
 )
@@ -131,9 +134,11 @@ def _show_events(events: list["Event"], as_json: bool) -> None:
     metavar="KEY",
     help="A key that may only recognise.",
 )
-@click.option("--max-megabytes", default=200, type=click.IntRange(1), help="The largest upload.")
-@click.option("--max-seconds", default=7200, type=click.IntRange(1), help="The longest recording.")
-@click.option("--queue", default=64, type=click.IntRange(1), help="Requests that may wait before others get 503.")
+@click.option("--max-megabytes", default=200, type=click.IntRange(1), metavar="N", help="The largest upload.")
+@click.option("--max-seconds", default=7200, type=click.IntRange(1), metavar="N", help="The longest recording.")
+@click.option(
+    "--queue", default=64, type=click.IntRange(1), metavar="N", help="Requests that may wait before others get 503."
+)
 @opt.gallery
 @opt.model
 @opt.system

@@ -39,7 +39,9 @@ model = _all(
     click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Where the neural model runs."),
 )
 system = click.option("--system", metavar="FILE", help="Use the output of `voxfuse train`, not the shipped system.")
-jobs = click.option("--jobs", type=click.IntRange(1), help="Cores to use. By default, all that are allowed.")
+jobs = click.option(
+    "--jobs", type=click.IntRange(1), metavar="N", help="Cores to use. By default, all that are allowed."
+)
 bulk = _all(jobs, click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."))
 source = click.option("--from", "source", metavar="SOURCE", help="A folder, CSV list, Kaldi directory or TIMIT tree.")
 phrase = click.option("--phrase", metavar="TEXT", help="The pass-phrase that is spoken.")
@@ -47,7 +49,7 @@ explain = click.option("--explain", is_flag=True, help="Show each expert's evide
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each result.")
 force = click.option("--force", is_flag=True, help="Enrol even what sounds like another voice, or several.")
 clip = _all(
-    click.option("--channel", type=click.IntRange(1), help="Use this channel alone, counting from 1."),
+    click.option("--channel", type=click.IntRange(1), metavar="N", help="Use this channel alone, counting from 1."),
     click.option("--start", type=float, metavar="SECONDS", help="Skip what comes before this time."),
     click.option("--end", type=float, metavar="SECONDS", help="Skip what comes after this time."),
     click.option(

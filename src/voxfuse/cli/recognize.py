@@ -12,7 +12,10 @@ from voxfuse.errors import UsageError
 
 @click.command()
 def demo() -> None:
-    """Enrol three real voices in a temporary gallery, and identify other clips. It needs no network."""
+    """Try it on real voices, with no network.
+
+    It enrols three people in a temporary gallery, and identifies other clips.
+    """
     from voxfuse import Recognizer
     from voxfuse.demo import demo_probes, enroll_demo_voices
 
@@ -75,7 +78,7 @@ def enroll(name: str | None, files: tuple[str, ...], source: str | None, mic: bo
 @click.command()
 @click.argument("files", nargs=-1)
 @opt.source
-@click.option("--top", default=3, type=click.IntRange(1), help="Candidates to list. It changes no answer.")
+@click.option("--top", default=3, type=click.IntRange(1), metavar="N", help="Candidates to list. It changes no answer.")
 @opt.phrase
 @opt.rate(0.02)
 @opt.explain

@@ -22,7 +22,9 @@ _JUDGES = ["fusion", "supervector", "neural", "subband", "multilevel-fusion", "s
 _NOISE = "white, the centre in Hz of narrowband noise, or an audio file."
 _corpus = click.option("--from", "source", required=True, metavar="SOURCE", help="The labelled corpus.")
 _out = click.option("--out", required=True, type=_FOLDER, help="The folder for the results.")
-_snr = click.option("--snr", default=10.0, type=click.FloatRange(-30, 100), help="Of the added noise, in dB.")
+_snr = click.option(
+    "--snr", default=10.0, type=click.FloatRange(-30, 100), metavar="DB", help="Of the added noise, in dB."
+)
 
 
 @click.command()
@@ -89,7 +91,7 @@ def evaluate(using: str, out: Path, rate: float, **options: Any) -> None:
 )
 @click.option("--phrases-from", metavar="SOURCE", help="Takes of words, to train the pass-phrase expert anew.")
 @click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The file to write.")
-@click.option("--seed", default=0, type=click.IntRange(0))
+@click.option("--seed", default=0, type=click.IntRange(0), metavar="N")
 @opt.model
 @opt.bulk
 def train(
@@ -124,7 +126,7 @@ def reproduce() -> None:
 @_corpus
 @_out
 @click.option("--all-speakers", is_flag=True, help="In a TIMIT tree, use everyone and not the paper's 28.")
-@click.option("--components", default=128, type=click.IntRange(1), help="Of the UBM.")
+@click.option("--components", default=128, type=click.IntRange(1), metavar="N", help="Of the UBM.")
 def multilevel_fusion(source: str, out: Path, all_speakers: bool, components: int) -> None:
     """Tables 1 to 3 of Trabelsi and Ben Ayed: supervectors, SVM and naive Bayes on telephone speech."""
     from voxfuse.corpus import read_corpus
@@ -176,9 +178,14 @@ def multilevel_fusion(source: str, out: Path, all_speakers: bool, components: in
     type=click.Choice(["sum", "mlp", "ard", "product", "max", "median", "weighted"]),
 )
 @click.option(
-    "--subbands", multiple=True, default=[1, 2, 4, 6, 8, 10], type=click.IntRange(1, 16), help="1 is wideband."
+    "--subbands",
+    multiple=True,
+    default=[1, 2, 4, 6, 8, 10],
+    type=click.IntRange(1, 16),
+    metavar="N",
+    help="1 is wideband.",
 )
-@click.option("--starts", default=10, type=click.IntRange(1), help="Of each MLP.")
+@click.option("--starts", default=10, type=click.IntRange(1), metavar="N", help="Of each MLP.")
 def subband_hmm(
     source: str, out: Path, phrases: tuple[str, ...], noises: tuple[str, ...], snr: float, **options: Any
 ) -> None:

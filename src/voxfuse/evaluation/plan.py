@@ -91,7 +91,7 @@ def plan_corpus(source: Corpus) -> Plan:
         return _by_halves(entries)
     first = {speaker: min(own, key=str) for speaker, own in sessions.items() if len(own) > 1}
     enrols = [entry.speaker in first and entry.session == first[entry.speaker] for entry in entries]
-    note = f"Split by recording occasion. The {len(sessions) - len(first)} speakers with only one are strangers."
+    note = "Split by recording occasion. Any speaker with only one is a stranger."
     return _divided(entries, enrols, note)
 
 

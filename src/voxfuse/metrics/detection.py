@@ -43,4 +43,4 @@ def min_cllr(targets: np.ndarray, nontargets: np.ndarray) -> float:
     _, group = np.unique(np.concatenate([targets, nontargets]), return_inverse=True)
     yes, no = (np.bincount(part, minlength=group.max() + 1) / len(part) for part in np.split(group, [len(targets)]))
     posterior = isotonic_regression(yes / (yes + no), weights=yes + no).x.clip(0, 1)
-    return float(-(yes[yes > 0] @ np.log2(posterior[yes > 0]) + no[no > 0] @ np.log2(1 - posterior[no > 0])) / 2)
+    return abs(float((yes[yes > 0] @ np.log2(posterior[yes > 0]) + no[no > 0] @ np.log2(1 - posterior[no > 0])) / 2))
