@@ -77,7 +77,9 @@ class Calibration:
     def threshold(self, terms: np.ndarray, rate: float, speakers: int = 1) -> np.ndarray:
         """The LLR that a wrong speaker exceeds at ``rate``, after a shift that was taken from so many speakers."""
         share = min(1, trust_in(max(0, speakers - 1)) / trust_in(self.crowd - 1))
-        return (1 - share) * self.tail.threshold(terms, rate) + share * self.crowd_tail.threshold(terms, rate)
+        fitted = (1 - share) * self.tail.threshold(terms, rate) + share * self.crowd_tail.threshold(terms, rate)
+        # Few calibration trials are long, and the tail goes on rising where the term for length levels off.
+        return fitted + np.interp(terms[:, TERMS.index("short probe")] + 0.7, [15**-0.5, 10**-0.5], [1.0, 0])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         tails = {name: np.array([vars(self.tail)[name], crowded]) for name, crowded in vars(self.crowd_tail).items()}
