@@ -69,6 +69,15 @@ def test_adaptation_is_kept_only_if_it_improves_and_can_be_undone(shared, monkey
             voices.gallery.undo_adaptation()
 
 
+def test_adaptation_really_helps_on_audio_unlike_the_background(shared):
+    """Lone Arabic digits, taken as free speech, with each digit as an occasion."""
+    takes = [e for e in read_corpus(shared / "corpora/words") if e.speaker <= "w12" and e.path.stem[-2:] <= "02"]
+    with Recognizer() as voices:
+        voices.enroll("carlo", clip("it-1"))
+        found = voices.gallery.adapt([replace(e, session=e.phrase, phrase=None) for e in takes])
+    assert found.after.cllr < 0.9 * found.before.cllr
+
+
 def test_adapting_calibrates_an_unknown_model_until_a_voice_that_shaped_it_goes(shared, tmp_path, monkeypatch):
     monkeypatch.setattr(adapt.Adaptation, "improved", True)  # a random projection deserves no vote
     entries, notices = some(shared / "corpora/readers", 20, 1), []

@@ -19,17 +19,17 @@ from voxfuse.system import System
 Namer = Callable[[Utterance, float], tuple[str, float] | None]
 """Gives the enrolled name and LLR, or None, using this share of the false accept rate."""
 
-LOOKS = {0.9: 0.2, 1.7: 0.3, 2.6: 0.2, 4.5: 0.15, 8.0: 0.1, 15.0: 0.05}
+LOOKS = {0.7: 0.25, 1.4: 0.3, 2.2: 0.2, 4.0: 0.1, 8.0: 0.1, 15.0: 0.05}
 """After how many seconds a voice is tried against the gallery, and with what share of the false accept rate.
 The shares add up to 1, so all the looks together name a stranger no more often than one ``identify``."""
 
 _STEP, _CONTEXT = 0.2, 2.0  # seconds. The detector's verdict on a step waits for the next one.
-_CHUNK, _SHORTEST = 0.9, 0.3  # seconds of speech that are compared with the current voice at a time
+_CHUNK, _SHORTEST = 0.7, 0.3  # seconds of speech that are compared with the current voice at a time
 _REMEMBERED = 15  # chunks that stand for the current voice
 _END_AFTER = 0.6
-_UNKNOWN_AFTER = 2.6
-_OTHER_VOICE = {True: 0.5, False: -2.5}  # the LLR below which the voice has changed: after a pause, or without
-_DROP = 0.45  # voices in one room all score high, so a fall from the usual LLR raises doubt too
+_UNKNOWN_AFTER = 2.2
+_OTHER_VOICE = {True: 0.5, False: -4.0}  # the LLR below which the voice has changed: after a pause, or without
+_DROP = 0.55  # voices in one room all score high, so a fall from the usual LLR raises doubt too
 
 
 @dataclass(frozen=True)
@@ -145,10 +145,11 @@ class Listener:
         observation, voice = self._system.observe(_utterance([speech])), self._voice
         llr, usual = self._compared(observation), voice.usual_llr
         voice.usual_llr = llr if usual is None or llr is None else 0.7 * usual + 0.3 * llr
-        fell = llr is not None and usual is not None and llr < _DROP * usual - 1
+        fell = llr is not None and llr < _DROP * max(0, usual or 0) - 0.5
         if (llr is not None and llr < _OTHER_VOICE[self._after_pause]) or (fell and not voice.named):
+            if voice.told or voice.last_name or self._after_pause:  # a voice that was never announced cannot change
+                yield Event("speaker_changed", self._pending_from)
             voice = self._voice = _Voice()
-            yield Event("speaker_changed", self._pending_from)
             if not self._after_pause:  # this chunk may begin with the voice before
                 voice.speech.append(speech[len(speech) // 2 :])
                 return
