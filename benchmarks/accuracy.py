@@ -20,6 +20,7 @@ from voxfuse.evaluation.plots import draw_det
 from voxfuse.evaluation.run import outcome_of, score_plan
 from voxfuse.evaluation.summary import figures
 from voxfuse.experts.base import part
+from voxfuse.experts.graph import prepared
 from voxfuse.experts.neural import embedding_of
 from voxfuse.experts.space import Space, condition_of, unit
 from voxfuse.models.logistic import fit_llr
@@ -68,16 +69,19 @@ def cosines(protocol, enrolled, probes, threshold=np.inf):
 
 
 @cache
-def peer(name, protocol):
-    vectors = []
+def peer(name, protocol, *, whole=False):
+    """With ``whole``, sherpa-onnx gets the graph that voxfuse runs, which lacks the last ReLU."""
+    vectors, model = [], WORK / "prepared.onnx" if whole else MODEL
+    if not model.exists():
+        model.write_bytes(prepared(MODEL))
     for side in ("enroll", "test"):
         listed = DATA / "protocols" / protocol / f"{side}.csv"
         first = {
             "enroll": protocol.split("-")[0] if "words" in protocol else "clean" if "phone" in protocol else protocol
         }
-        out = WORK / f"{name}-{first.get(side, protocol)}-{side}.npy"  # protocols share their enrolments
+        out = WORK / f"{name}-{model.stem}-{first.get(side, protocol)}-{side}.npy"  # protocols share their enrolments
         if not out.exists():
-            subprocess.run([*PEERS, name, MODEL, listed, out], check=True, capture_output=True)
+            subprocess.run([*PEERS, name, model, listed, out], check=True, capture_output=True)
         vectors.append(np.load(out))
     return cosines(protocol, *vectors, THRESHOLDS[name])
 
@@ -90,8 +94,8 @@ def embeddings(entries):
     def embed(entry):
         audio = read(entry.clip)
         plain, utterance = model.embed(model.filter_bank(audio)), analyse(audio)
-        prepared = embedding_of(utterance, model) if utterance.has_speech else plain
-        return plain, prepared, space.project(prepared, condition_of(utterance.quality))
+        speech = embedding_of(utterance, model) if utterance.has_speech else plain
+        return plain, speech, space.project(speech, condition_of(utterance.quality))
 
     key = f"{entries[0].path.parent.parent.name}-{entries[0].path.stem}-{len(entries)}"
     return cached(f"embeddings-{key}", lambda: np.array(list(Local().map(embed, entries))).swapaxes(0, 1))
@@ -138,6 +142,7 @@ SYSTEMS = {
     "voxfuse, built in": lambda protocol: cross_validated(protocol, BUILT_IN),
     "the model, plain cosine": lambda protocol: by_cosine(protocol, 0),
     "sherpa-onnx": lambda protocol: peer("sherpa-onnx", protocol),
+    "sherpa-onnx, no ReLU": lambda protocol: peer("sherpa-onnx", protocol, whole=True),
     "Resemblyzer": lambda protocol: peer("resemblyzer", protocol),
 }
 STEPS = {
@@ -172,7 +177,7 @@ def draw():
         draw_det(axes, {name: (own[target], own[~target]) for name, own in scores.items()})
         axes.set_title(protocol)
         axes.get_legend().remove()
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
     figure.savefig(Path(__file__).parents[1] / "docs" / "images" / "det.png", dpi=90)
 
 

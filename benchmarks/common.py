@@ -37,13 +37,21 @@ def gallery_of(protocol, model):
     return path
 
 
+def memory_of(process):
+    """With its helper processes. Libraries that they share are counted for each."""
+    try:
+        return sum(own.memory_info().rss for own in (process, *process.children()))
+    except psutil.NoSuchProcess:
+        return 0
+
+
 def measured(*commands):
     """Run commands side by side. Returns the wall seconds, and their peak memory together in MB."""
     began, peak = time.perf_counter(), 0
     running = [psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) for command in commands]
     while alive := [process for process in running if process.poll() is None]:
-        peak = max(peak, sum(process.memory_info().rss for process in alive))
-        time.sleep(0.01)
+        peak = max(peak, sum(map(memory_of, alive)))
+        time.sleep(0.02)
     if any(process.returncode for process in running):
         sys.exit(f"This failed: {commands}")
     return time.perf_counter() - began, peak / 1e6

@@ -111,7 +111,11 @@ def live(voices, made):
                 waits.append(min((event.time - start for event in said if event.speaker == name), default=np.inf))
             else:
                 wrong.append(any(event.time > start + 1 for event in said))
-    return [f"{np.median(waits):.1f}".replace("inf", "never"), f"{100 * np.isfinite(waits).mean():.0f}", f"{100 * np.mean(wrong):.1f}"]
+    return [
+        f"{np.median(waits):.1f}".replace("inf", "never"),
+        f"{100 * np.isfinite(waits).mean():.0f}",
+        f"{100 * np.mean(wrong):.1f}",
+    ]
 
 
 def rows(measure, styles):

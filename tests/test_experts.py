@@ -57,10 +57,10 @@ def test_both_conventions_agree_with_kaldi(tmp_path, name, scale, window):
     np.testing.assert_allclose(found, kaldi_bank(heard("it-1"), scale, window), atol=0.01)
 
 
-def test_embeddings_differ_from_sherpa_onnx_only_by_its_filter_bank(shared, campplus):
+def test_embeddings_differ_from_sherpa_onnx_by_its_filter_bank_and_the_last_rectifier(shared, campplus):
     """sherpa-onnx centres its frames and ends its filters at 7.6 kHz, where we keep Kaldi's defaults.
 
-    With its two settings the embeddings are the same.
+    It also runs the ReLU that this export ends in. With those three things the embeddings are the same.
     """
     audio, ours = read(shared / "inputs/same/reference.wav").cut(0, 4), Embedder(campplus)
     oracle = sherpa_onnx.SpeakerEmbeddingExtractor(sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(campplus)))
@@ -68,8 +68,8 @@ def test_embeddings_differ_from_sherpa_onnx_only_by_its_filter_bank(shared, camp
     stream.accept_waveform(audio.rate, audio.samples)
     stream.input_finished()
     expected = unit(np.array(oracle.compute(stream)))
-    assert ours.embed(ours.filter_bank(audio)) @ expected > 0.9
-    assert ours.embed(kaldi_bank(audio, snip_edges=False, high_freq=-400)) @ expected > 0.9999
+    assert unit(ours.embed(ours.filter_bank(audio)).clip(0)) @ expected > 0.9
+    assert unit(ours.embed(kaldi_bank(audio, snip_edges=False, high_freq=-400)).clip(0)) @ expected > 0.9999
 
 
 def test_one_more_frame_hardly_moves_the_embedding(campplus):

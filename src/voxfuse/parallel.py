@@ -2,10 +2,12 @@
 
 import os
 import pickle
+import signal
+import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
@@ -19,6 +21,9 @@ Output = TypeVar("Output")
 
 Progress = Callable[[str, int, int], None]
 """Told of long work as it goes: what is being done, the steps done, and the steps in all."""
+
+_ITEMS_PER_PROCESS = 24  # about as many as one core gets through while a helper process starts
+_BACKLOG = 4  # items that wait for each helper
 
 
 class Executor(Protocol):
@@ -67,6 +72,71 @@ class Local:
 
 
 @dataclass(frozen=True)
+class Processes:
+    """This process, and a helper process for each further job, since threads take turns at running Python.
+
+    Short lists and streams stay on threads. The main module must be safe to import, as ``multiprocessing`` asks.
+    """
+
+    jobs: int | None = None
+
+    def map(self, function: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+        jobs = self.jobs or usable_cores()
+        if jobs == 1 or not isinstance(items, Sized) or len(items) < _ITEMS_PER_PROCESS * jobs:
+            yield from Local(jobs).map(function, items)
+            return
+        from concurrent.futures import ProcessPoolExecutor
+        from multiprocessing import get_context
+
+        sent: list[Future[Output]] = []
+
+        def submit(item: Item) -> Future[Output]:
+            sent[:] = [future for future in sent if not future.done()]
+            if len(sent) >= _BACKLOG * (jobs - 1):
+                return _done_here(function, item)
+            sent.append(pool.submit(_help, item))
+            return sent[-1]
+
+        pool = ProcessPoolExecutor(jobs - 1, get_context("spawn"), _start_helper, (pickle.dumps(function),))
+        try:
+            with threadpool_limits(1), pool:
+                yield from _in_order(submit, items, _ITEMS_PER_PROCESS * jobs)
+        except BrokenExecutor as error:
+            raise UsageError("A helper process died, perhaps for lack of memory. Try fewer --jobs.") from error
+
+
+def _done_here(function: Callable[[Item], Output], item: Item) -> Future[Output]:
+    future: Future[Output] = Future()
+    try:
+        future.set_result(function(item))
+    except Exception as error:  # it is raised in its turn, after the results before it
+        future.set_exception(error)
+    return future
+
+
+_help_with: Callable[[Any], Any]
+
+
+def _start_helper(pickled_function: bytes) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it."""
+    from multiprocessing import parent_process
+
+    def follow(parent: Any) -> None:
+        parent.join()
+        os._exit(1)
+
+    global _help_with
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow, args=[parent_process()], daemon=True).start()
+    _help_with = pickle.loads(pickled_function)
+    threadpool_limits(1)
+
+
+def _help(item: Any) -> Any:
+    return _help_with(item)
+
+
+@dataclass(frozen=True)
 class Cluster:
     """Dask Distributed. The scheduler runs a job again if its worker dies."""
 
@@ -95,12 +165,14 @@ def tracked(items: Iterable[Item], task: str, total: int, progress: Progress | N
 
 
 @contextmanager
-def open_executor(*, jobs: int | None = None, scheduler: str | None = None) -> Iterator[Executor]:
-    """Local threads, or the Dask cluster at ``scheduler``."""
+def open_executor(
+    *, jobs: int | None = None, scheduler: str | None = None, processes: bool = False
+) -> Iterator[Executor]:
+    """Local threads or ``processes``, or the Dask cluster at ``scheduler``."""
     if jobs is not None and jobs < 1:
         raise UsageError("The number of jobs must be 1 or more.")
     if scheduler is None:
-        yield Local(jobs)
+        yield Processes(jobs) if processes else Local(jobs)
         return
     try:
         from distributed import Client

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -88,7 +89,10 @@ def settings_of(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """A recognizer's keyword arguments from a command's options, with its executor and progress bar open."""
     from voxfuse.parallel import open_executor
 
-    with open_executor(jobs=options.get("jobs"), scheduler=options.get("scheduler")) as executor, progress_bar() as bar:
+    # Other processes can share neither this one's pipes nor its GPU.
+    apart = options.get("device") != "cuda" and all(Path(file).is_file() for file in options.get("files", ()))
+    where = open_executor(jobs=options.get("jobs"), scheduler=options.get("scheduler"), processes=apart)
+    with where as executor, progress_bar() as bar:
         yield {
             "model": _either("model", options),
             "system": options.get("system"),

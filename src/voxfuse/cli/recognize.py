@@ -94,7 +94,7 @@ def identify(files: tuple[str, ...], source: str | None, rate: float, **options:
     if bool(files) == bool(source):
         raise UsageError("Give FILES, or --from SOURCE.")
     listed = [opt.narrowed(entry, options) for entry in read_corpus(source)] if source else []
-    with opt.recognizer(options) as voices:
+    with opt.recognizer(options | {"files": files}) as voices:
         results = voices.identify_many(
             listed or [opt.clip_of(file, options) for file in files],
             top=options["top"],

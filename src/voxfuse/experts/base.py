@@ -17,7 +17,9 @@ class Expert(Protocol):
 
     name: str
     needs_phrase: bool
-    """Whether it compares takes of one pass-phrase. The others hear any speech, and degraded copies too."""
+    """Whether it compares takes of one pass-phrase. The others hear any speech."""
+    copies: int
+    """How many degraded copies of an enrolled recording it gains from."""
     fingerprint: str
     """Changes with the weights and the algorithm, and so outdates cached arrays."""
 

@@ -25,6 +25,10 @@ _PATIENCE = 4.0  # seconds
 _SLOWEST = 20_000  # bytes a second; a hub that only trickles counts as unreachable
 
 
+def model_cache() -> Path:
+    return Path(os.environ.get("VOXFUSE_CACHE") or user_cache_path("voxfuse")) / "models"
+
+
 def lasting_reference(reference: str) -> str:
     """A form that names the same model from any working folder."""
     return reference if reference.startswith("hf:") else str(Path(reference).expanduser().absolute())
@@ -36,8 +40,7 @@ def locate(reference: str, progress: Progress | None = None) -> Path:
         return Path(reference).expanduser()
     if not (parts := _REFERENCE.fullmatch(reference)):
         raise ModelError(f"{reference!r} is no hub reference. Write hf:OWNER/REPO[@REVISION]/FILE.onnx.")
-    folder = Path(os.environ.get("VOXFUSE_CACHE") or user_cache_path("voxfuse")) / "models"
-    target = folder / f"{hashlib.sha256(reference.encode()).hexdigest()[:12]}-{Path(parts[3]).name}"
+    target = model_cache() / f"{hashlib.sha256(reference.encode()).hexdigest()[:12]}-{Path(parts[3]).name}"
     if not target.is_file():
         endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
         url = f"{endpoint}/{parts[1]}/resolve/{parts[2] or 'main'}/{parts[3]}"

@@ -38,6 +38,7 @@ class NeuralExpert:
     name = "neural"
     streams = ("neural",)
     needs_phrase = False
+    copies = 6
 
     def __init__(self, arrays: Arrays, embedder: Embedder) -> None:
         self.fingerprint = fingerprint_of("neural 1", arrays)

@@ -14,7 +14,7 @@ from voxfuse.errors import TrainingError
 from voxfuse.experts.base import Arrays
 
 # How much a recording in each condition (column) counts toward the template for each condition (row).
-_AFFINITY = np.array([[1.0, 0.15, 0.1], [0.3, 1.0, 0.4], [0.2, 0.5, 1.0]], np.float32)
+_AFFINITY = np.array([[1.0, 0.05, 0.05], [0.5, 1.0, 0.5], [0.4, 0.7, 1.0]], np.float32)
 _NEAREST = 120  # members of the cohort that count as sounding alike, or a fifth of a small one
 _MIN_SPEAKERS = 8
 _BOOST = 0.25

@@ -63,6 +63,7 @@ class SubbandExpert:
     name = "subband"
     streams = ("bands", "movement", "pace", "rarity", "colour", "change")
     needs_phrase = True
+    copies = 0
 
     def __init__(self, arrays: Arrays) -> None:
         self.fingerprint = fingerprint_of("subband 1", arrays)

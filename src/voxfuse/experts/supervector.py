@@ -84,6 +84,7 @@ class SupervectorExpert:
     name = "supervector"
     streams = tuple(COMPONENTS)
     needs_phrase = False
+    copies = 16
 
     def __init__(self, arrays: Arrays) -> None:
         self.fingerprint = fingerprint_of("supervector 1", arrays)

@@ -112,7 +112,7 @@ def train_gmm(
         frames = [frames[at : at + _SHARD] for at in range(0, len(frames), _SHARD)]
     gmm = start or _initialise(frames, components, np.random.default_rng(seed))
     for _ in range(iterations):
-        gmm = maximise(reduce(Statistics.__add__, (executor or Local()).map(gmm.statistics, frames)))
+        gmm = maximise(reduce(Statistics.__add__, (executor or Local()).map(gmm.statistics, iter(frames))))
     return gmm
 
 

@@ -58,7 +58,7 @@ def train_neural(rows: Sequence[Row], model: Embedder, job: Job) -> Arrays:
     if not found:
         raise TrainingError("No recording holds enough speech to train on. Give longer ones.")
     space = train_space(
-        *found["neural"], nuisances=60, voices=0, strength=0.3, cohort=3000, pooled=False, seed=job.seed
+        *found["neural"], nuisances=60, voices=0, strength=0.6, cohort=3000, pooled=False, seed=job.seed
     )
     return prefixed("neural", prefixed("neural/space", space.arrays) | {"signature": model.signature})
 

@@ -17,8 +17,8 @@ from voxfuse.experts.embedder import Embedder
 from voxfuse.fusion.calibration import Calibration, caution, pooled_summary, quality_terms, summary_of
 from voxfuse.fusion.decision import accepted, wary
 
-_COPIES: tuple[Condition, ...] = ("room", "noisy", *("phone", "noisy-phone") * 3)
-_PHRASE_COPIES: tuple[Condition, ...] = ("room", "noisy", "phone", "noisy-phone", "hum", "hum", "hum")
+_COPIES: tuple[Condition, ...] = ("room", "noisy", *("phone", "noisy-phone") * 3) * 2
+_PHRASE_COPIES: tuple[Condition, ...] = ("hum", "room", "hum", "noisy", "hum", "phone", "noisy-phone")
 _COPY_SECONDS = 3.0
 _VERSION = "system 1"  # raise it when a change to the audio analysis or the copies outdates stored caches
 
@@ -115,7 +115,10 @@ class System:
             short = utterance
             if utterance.audio.seconds > _COPY_SECONDS:
                 short = excerpt(utterance, rng.uniform(0, max(0, seconds - _COPY_SECONDS)), _COPY_SECONDS)
-            observations |= prefixed(str(number), self.observe(in_condition(short, condition, rng)))
+            copy = in_condition(short, condition, rng)
+            for name, expert in self.experts.items():
+                if number <= expert.copies:
+                    observations |= prefixed(f"{number}/{name}", expert.extract(copy))
         return observations
 
     def enrol(self, recordings: Sequence[Arrays], *, phrase: bool = False) -> Arrays:

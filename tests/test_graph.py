@@ -1,0 +1,84 @@
+"""What a model's graph gets before it runs. ONNX Runtime on the untouched file is the oracle."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from support import tiny_model
+
+from voxfuse.experts.embedder import Embedder
+from voxfuse.experts.graph import prepared
+from voxfuse.experts.hub import model_cache
+
+
+def output_of(model, frames):
+    return onnxruntime.InferenceSession(model).run(None, {"x": frames[None].astype(np.float32)})[0][0]
+
+
+def gated_model(path, rng, *, padded, last):
+    """One layer with CAM++'s gate, over segments of 10 frames. Older PyTorch exports pad before they pool."""
+    source = "padded" if padded else "frames"
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 8, opset_import: ["" : 13]>
+        gated (float[N, T, 80] x) => (float[N, 80] embedding)
+        <int64[6] none = {{0, 0, 0, 0, 0, 0}}, int64[1] zero = {{0}}, int64[1] end = {{-1}}, int64[1] time = {{2}},
+         int64[1] three = {{3}}, int64[4] tenfold = {{1, 1, 1, 10}}, int64[3] flat = {{0, 0, -1}}> {{
+            frames = Transpose <perm = [0, 2, 1]> (x)
+            whole = ReduceMean <axes = [-1]> (frames)
+            padded = Pad(frames, none)
+            means = AveragePool <kernel_shape = [10], strides = [10], ceil_mode = 1> ({source})
+            columns = Unsqueeze(means, end)
+            repeated = Expand(columns, tenfold)
+            joined = Reshape(repeated, flat)
+            shape = Shape(frames)
+            count = Slice(shape, time, three)
+            cut = Slice(joined, zero, count, time)
+            context = Add(whole, cut)
+            narrow = Conv(context, down)
+            hidden = Relu(narrow)
+            wide = Conv(hidden, up)
+            gate = Sigmoid(wide)
+            passed = Mul(frames, gate)
+            pooled = ReduceMean <axes = [-1], keepdims = 0> (passed)
+            embedding = {last}(pooled)
+        }}""")
+    for name, shape in {"down": (8, 80, 1), "up": (80, 8, 1)}.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(rng.standard_normal(shape, np.float32), name))
+    onnx.save(model, path)
+    return path
+
+
+@pytest.mark.parametrize("padded", [False, True])
+@pytest.mark.parametrize("frames", [7, 30, 31])
+def test_gates_by_segment_give_the_same_embedding(tmp_path, rng, padded, frames):
+    path = gated_model(tmp_path / "m.onnx", rng, padded=padded, last="Identity")
+    bank, graph = rng.standard_normal((frames, 80)), prepared(path)
+    assert "AveragePool" not in {node.op_type for node in onnx.load_from_string(graph).graph.node}
+    np.testing.assert_allclose(output_of(graph, bank), output_of(path, bank), atol=1e-5)
+
+
+def test_an_export_with_a_last_rectifier_is_the_same_model_as_one_without(tmp_path):
+    plain, rectified = (
+        Embedder(gated_model(tmp_path / f"{last}.onnx", np.random.default_rng(0), padded=False, last=last))
+        for last in ("Identity", "Relu")
+    )
+    assert plain.signature.min() < 0
+    np.testing.assert_array_equal(rectified.signature, plain.signature)
+
+
+@pytest.mark.parametrize("frames", [25, 200, 455])
+def test_campplus_keeps_what_it_gave_and_gains_the_negative_half(campplus, rng, frames):
+    bank = rng.standard_normal((frames, 80))
+    whole = output_of(prepared(campplus), bank)
+    np.testing.assert_allclose(np.maximum(whole, 0), output_of(campplus, bank), atol=1e-4)
+    assert 0.3 < np.mean(whole < 0) < 0.7
+
+
+def test_the_cache_follows_the_content_and_is_not_needed(tmp_path, monkeypatch):
+    path = tmp_path / "m.onnx"
+    first, second, again = (Embedder(tiny_model(path, seed=seed)).signature for seed in (0, 1, 0))
+    assert len(list(model_cache().iterdir())) == 2
+    assert first @ second < 0.9
+    np.testing.assert_array_equal(again, first)
+    monkeypatch.setenv("VOXFUSE_CACHE", str(path))  # a file, so no folder can be made there
+    np.testing.assert_array_equal(Embedder(path).signature, first)
