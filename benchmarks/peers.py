@@ -3,7 +3,7 @@
     peers.py sherpa-onnx|resemblyzer MODEL LIST OUT [THREADS PART PARTS]
 
 writes the embeddings of a list's files to OUT. It needs no voxfuse, so that it can run in an environment
-of its own, named by PEER_PYTHON: pip install sherpa-onnx resemblyzer soundfile soxr 'setuptools<80'
+of its own, named by PEER_PYTHON: pip install sherpa-onnx resemblyzer soundfile soxr 'setuptools<80' 'torch<2.9'
 """
 
 import csv
