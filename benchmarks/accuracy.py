@@ -1,6 +1,6 @@
 """Accuracy on the seven protocols: against the peers, by cross-validation, and step by step.
 
-Writes docs/images/det.png. It takes about 25 minutes the first time.
+Writes docs/images/det.png. It takes about 10 minutes the first time.
 """
 
 import subprocess
@@ -134,7 +134,7 @@ def by_shipped(protocol, only=None, *, crowd=True):
 
 def cell(protocol, outcome, names=("top1", "eer")):
     found = figures_of(protocol, outcome)
-    return " / ".join(f"{found[name]:.{2 if name == 'cllr' else 1}f}" for name in names if name in found)
+    return " / ".join(f"{found[name]:.{2 if name in ('cllr', 'min_dcf') else 1}f}" for name in names if name in found)
 
 
 SYSTEMS = {
@@ -194,7 +194,10 @@ if __name__ == "__main__":
     )
     for steps, protocols in ((STEPS, FREE), (PHRASE_STEPS, PROTOCOLS[4:])):
         table(
-            ["top1 / EER", *protocols],
-            ([name.strip(), *(cell(p, step(p)) for p in protocols)] for name, step in steps.items()),
+            ["top1 / EER / minDCF", *protocols],
+            (
+                [name.strip(), *(cell(p, step(p), ("top1", "eer", "min_dcf")) for p in protocols)]
+                for name, step in steps.items()
+            ),
         )
     draw()

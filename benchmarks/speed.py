@@ -6,19 +6,24 @@ import time
 import tracemalloc
 import warnings
 import wave
+from functools import partial
+from timeit import repeat, timeit
 
 import numpy as np
 from common import DATA, MODEL, PEERS, VOXFUSE, WORK, gallery_of, measured, table
 from conversations import conversations
 from hmmlearn.hmm import CategoricalHMM
 from sklearn.mixture import GaussianMixture
+from threadpoolctl import threadpool_limits
 
-from voxfuse.audio import read
+from voxfuse import Recognizer
+from voxfuse.audio import RATE, Audio, degrade, read
 from voxfuse.corpus import read_corpus
 from voxfuse.models.gmm import train_gmm
 from voxfuse.models.hmm import train_discrete
 from voxfuse.models.vq import quantise, train_codebook
 from voxfuse.papers.subband_hmm import Token
+from voxfuse.parallel import Local
 
 PROBES = DATA / "protocols" / "clean" / "test.csv"
 
@@ -121,6 +126,23 @@ def cold():
     yield alone("`--help`", *best_of(5, [*VOXFUSE, "--help"]))
 
 
+def one_core():
+    """What a telephone caller costs, in a process that is already running."""
+    paths = [entry.path for entry in read_corpus(DATA / "corpora/readers") if entry.speaker == "1272"]
+    talk = Audio(np.concatenate([read(path).resampled(RATE).samples for path in paths]), RATE)
+    call, path = degrade.telephone(talk, rng=np.random.default_rng(0)), WORK / "one.db"
+    call = Audio(np.resize(call.samples, 60 * call.rate), call.rate)
+    with Recognizer(gallery_of("clean", MODEL), model=MODEL, executor=Local(1)) as voices, threadpool_limits(1):
+        seconds = min(repeat(partial(voices.identify, call), number=1, repeat=5))
+        yield ["One core: `identify` on a minute of a call", f"{seconds:.2f} s", "", "", ""]
+        parts = [[call.cut(n + at, n + at + 5) for at in range(0, 20, 5)] for n in range(20)]
+        path.unlink(missing_ok=True)
+        with Recognizer(path, model=MODEL, executor=Local(1)) as empty:
+            seconds = np.median([timeit(partial(empty.enroll, str(n), own), number=1) for n, own in enumerate(parts)])
+    stored = path.stat().st_size / len(parts) / 1e6
+    yield ["One core: `enroll` 4 x 5 s of a call", f"{seconds:.2f} s, {stored:.1f} MB stored", "", "", ""]
+
+
 def long():
     talk = np.concatenate([audio.samples for audio, _ in conversations("readers", count=5)])
     for command, hours in (("identify", 0.3), ("identify", 3), ("timeline", 1)):
@@ -133,5 +155,7 @@ def long():
 
 
 if __name__ == "__main__":
-    parts = [part for part in (identify, ubm, hmms, cold, long) if part.__name__ in sys.argv or len(sys.argv) == 1]
+    parts = [
+        part for part in (identify, ubm, hmms, cold, one_core, long) if part.__name__ in sys.argv or len(sys.argv) == 1
+    ]
     table(["Work", "voxfuse", "Peer", "Its time", "Ratio"], (row for part in parts for row in part()))
