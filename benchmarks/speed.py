@@ -34,7 +34,7 @@ def best_of(count, *commands):
 
 def row(work, ours, peer, theirs):
     memory = [f", {megabytes:.0f} MB" if megabytes else "" for _, megabytes in (ours, theirs)]
-    return [work, f"{ours[0]:.2f} s{memory[0]}", peer, f"{theirs[0]:.2f} s{memory[1]}", f"{theirs[0] / ours[0]:.2f} x"]
+    return [work, f"{ours[0]:.3g} s{memory[0]}", peer, f"{theirs[0]:.3g} s{memory[1]}", f"{theirs[0] / ours[0]:.3g} x"]
 
 
 def identify():

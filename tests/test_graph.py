@@ -82,3 +82,36 @@ def test_the_cache_follows_the_content_and_is_not_needed(tmp_path, monkeypatch):
     np.testing.assert_array_equal(again, first)
     monkeypatch.setenv("VOXFUSE_CACHE", str(path))  # a file, so no folder can be made there
     np.testing.assert_array_equal(Embedder(path).signature, first)
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:100], lambda data: data[:-3000] + bytes(2000) + data[-1000:]])
+def test_a_damaged_cache_is_made_again(tmp_path, damage):
+    path = tiny_model(tmp_path / "m.onnx")
+    expected = Embedder(path).signature
+    (cached,) = model_cache().iterdir()
+    cached.write_bytes(damage(whole := cached.read_bytes()))
+    np.testing.assert_array_equal(Embedder(path).signature, expected)
+    assert cached.read_bytes() == whole
+
+
+def test_weights_in_a_data_file_are_read_each_time(tmp_path):
+    for seed in (0, 1):
+        path, apart = tiny_model(tmp_path / "m.onnx", seed=seed), tmp_path / str(seed) / "m.onnx"
+        apart.parent.mkdir()
+        onnx.save(onnx.load(path), apart, save_as_external_data=True, location="m.data")
+        np.testing.assert_array_equal(Embedder(apart).signature, Embedder(path).signature)
+    assert apart.read_bytes() == (tmp_path / "0" / "m.onnx").read_bytes()
+
+
+def test_what_only_a_branch_uses_is_kept(tmp_path, rng):
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 13]>
+        branching (float[N, T, 80] x) => (float[N, 80] embedding) <bool yes = {1}> {
+            pooled = ReduceMax <axes = [1], keepdims = 0> (x)
+            embedding = If (yes) <
+                then_branch = first () => (float[N, 80] a) { a = Neg(pooled) },
+                else_branch = second () => (float[N, 80] b) { b = Abs(pooled) }>
+        }""")
+    onnx.save(model, tmp_path / "m.onnx")
+    bank = rng.standard_normal((30, 80), np.float32)
+    np.testing.assert_array_equal(output_of(prepared(tmp_path / "m.onnx"), bank), -bank.max(0))

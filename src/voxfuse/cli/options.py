@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -89,8 +88,9 @@ def settings_of(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """A recognizer's keyword arguments from a command's options, with its executor and progress bar open."""
     from voxfuse.parallel import open_executor
 
-    # Other processes can share neither this one's pipes nor its GPU.
-    apart = options.get("device") != "cuda" and all(Path(file).is_file() for file in options.get("files", ()))
+    # Other processes can share neither this one's GPU nor its open files, such as "-" and /dev/fd/7.
+    files = options.get("files", ())
+    apart = options.get("device") != "cuda" and not any(f == "-" or f.startswith(("/dev/", "/proc/")) for f in files)
     where = open_executor(jobs=options.get("jobs"), scheduler=options.get("scheduler"), processes=apart)
     with where as executor, progress_bar() as bar:
         yield {

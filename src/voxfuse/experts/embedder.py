@@ -1,9 +1,6 @@
 """Run an ONNX speaker model of the 3D-Speaker or WeSpeaker kind."""
 
-import hashlib
 import os
-import tempfile
-from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +10,7 @@ import numpy as np
 from voxfuse.audio import RATE, Audio
 from voxfuse.audio.spectrum import Window
 from voxfuse.errors import ModelError
-from voxfuse.experts.hub import model_cache
+from voxfuse.experts.graph_cache import graph_to_run
 from voxfuse.features.kaldi_fbank import BINS, kaldi_fbank, povey
 
 Device = Literal["cpu", "cuda"]
@@ -22,7 +19,6 @@ SAME_MODEL = 0.99
 _CONVENTIONS: dict[str, tuple[int, Window]] = {"x": (1, povey), "feats": (32768, np.hamming)}
 """The scale of the samples and the window, by the name of the input: 3D-Speaker's, then WeSpeaker's."""
 _MIN_FRAMES = 25
-_GRAPH_VERSION = 1  # raise it with any change to what ``graph.prepared`` makes
 
 
 class Embedder:
@@ -77,27 +73,6 @@ def _reopened(path: Path, device: Device) -> Embedder:
     return Embedder(path, device)
 
 
-def _prepared(path: Path) -> str | bytes:
-    """The graph to run. It is cached where that is possible, as the onnx package alone takes a second to load."""
-    with path.open("rb") as file:
-        cached = model_cache() / f"prepared-{_GRAPH_VERSION}-{hashlib.file_digest(file, 'sha256').hexdigest()}.onnx"
-    with suppress(OSError):
-        if cached.is_file():
-            return str(cached)
-    from voxfuse.experts.graph import prepared
-
-    graph = prepared(path)
-    with suppress(OSError):
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cached.parent) as folder:
-            with Path(folder, "model").open("wb") as partial:
-                partial.write(graph)
-                partial.flush()
-                os.fsync(partial.fileno())
-            Path(folder, "model").replace(cached)
-    return graph
-
-
 def _open(path: Path, device: Device) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # its official builds report home unless told not to
     import onnxruntime
@@ -113,9 +88,11 @@ def _open(path: Path, device: Device) -> Any:
     options.intra_op_num_threads = 1  # one inference on each core beats one inference on all of them
     options.log_severity_level = 4
     try:
-        session = onnxruntime.InferenceSession(_prepared(path), options, providers=[provider])
+        session = onnxruntime.InferenceSession(graph_to_run(path), options, providers=[provider])
     except Exception as error:
-        raise ModelError(f"{path} is not an ONNX model that can be loaded. Download it again.") from error
+        raise ModelError(
+            f"{path} is not an ONNX model that can be loaded. Download it again, with any data files that it has."
+        ) from error
     if provider not in session.get_providers():
         raise no_gpu
     return session

@@ -1,5 +1,6 @@
 """Changes that a speaker model's ONNX graph gets before it runs. The user's file is left as it is."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
@@ -20,6 +21,11 @@ def prepared(path: Path) -> bytes:
     model.graph.node.extend(nodes)
     model.graph.ClearField("value_info")
     return model.SerializeToString()
+
+
+def is_one_file(path: Path) -> bool:
+    """Whether the model keeps none of its weights in data files beside it."""
+    return bool(onnx.load(path, format="protobuf", load_external_data=False) == onnx.load(path, format="protobuf"))
 
 
 def _without_last_rectifier(nodes: list[NodeProto], output: str) -> list[NodeProto]:
@@ -99,6 +105,14 @@ def _needed(nodes: list[NodeProto], graph: GraphProto) -> list[NodeProto]:
     wanted, kept = {output.name for output in graph.output}, []
     for node in reversed(nodes):
         if wanted.intersection(node.output):
-            wanted.update(node.input)
+            wanted.update(_inputs(node))
             kept.append(node)
     return kept[::-1]
+
+
+def _inputs(node: NodeProto) -> Iterator[str]:
+    """With those of its branches and loop bodies."""
+    yield from node.input
+    for attribute in node.attribute:
+        for inner in attribute.g.node:
+            yield from _inputs(inner)

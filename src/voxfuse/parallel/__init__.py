@@ -2,13 +2,11 @@
 
 import os
 import pickle
-import signal
-import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -75,7 +73,7 @@ class Local:
 class Processes:
     """This process, and a helper process for each further job, since threads take turns at running Python.
 
-    Short lists and streams stay on threads. The main module must be safe to import, as ``multiprocessing`` asks.
+    Short lists and streams stay on threads.
     """
 
     jobs: int | None = None
@@ -85,24 +83,16 @@ class Processes:
         if jobs == 1 or not isinstance(items, Sized) or len(items) < _ITEMS_PER_PROCESS * jobs:
             yield from Local(jobs).map(function, items)
             return
-        from concurrent.futures import ProcessPoolExecutor
-        from multiprocessing import get_context
-
-        sent: list[Future[Output]] = []
+        from voxfuse.parallel.helper import Helper
 
         def submit(item: Item) -> Future[Output]:
-            sent[:] = [future for future in sent if not future.done()]
-            if len(sent) >= _BACKLOG * (jobs - 1):
-                return _done_here(function, item)
-            sent.append(pool.submit(_help, item))
-            return sent[-1]
+            helper = min(helpers, key=lambda helper: helper.backlog)
+            return helper.submit(item) if helper.backlog < _BACKLOG else _done_here(function, item)
 
-        pool = ProcessPoolExecutor(jobs - 1, get_context("spawn"), _start_helper, (pickle.dumps(function),))
-        try:
-            with threadpool_limits(1), pool:
-                yield from _in_order(submit, items, _ITEMS_PER_PROCESS * jobs)
-        except BrokenExecutor as error:
-            raise UsageError("A helper process died, perhaps for lack of memory. Try fewer --jobs.") from error
+        pickled = pickle.dumps(function)
+        with ExitStack() as stack, threadpool_limits(1):
+            helpers = [stack.enter_context(closing(Helper(pickled))) for _ in range(jobs - 1)]
+            yield from _in_order(submit, items, _ITEMS_PER_PROCESS * jobs)
 
 
 def _done_here(function: Callable[[Item], Output], item: Item) -> Future[Output]:
@@ -112,28 +102,6 @@ def _done_here(function: Callable[[Item], Output], item: Item) -> Future[Output]
     except Exception as error:  # it is raised in its turn, after the results before it
         future.set_exception(error)
     return future
-
-
-_help_with: Callable[[Any], Any]
-
-
-def _start_helper(pickled_function: bytes) -> None:
-    """Leave Ctrl-C to the parent, and do not outlive it."""
-    from multiprocessing import parent_process
-
-    def follow(parent: Any) -> None:
-        parent.join()
-        os._exit(1)
-
-    global _help_with
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=follow, args=[parent_process()], daemon=True).start()
-    _help_with = pickle.loads(pickled_function)
-    threadpool_limits(1)
-
-
-def _help(item: Any) -> Any:
-    return _help_with(item)
 
 
 @dataclass(frozen=True)

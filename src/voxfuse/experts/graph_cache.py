@@ -1,0 +1,35 @@
+"""Keep prepared graphs on disk, as the onnx package alone takes a second to load."""
+
+import hashlib
+import tempfile
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from voxfuse.experts.hub import model_cache
+
+_VERSION = 1  # raise it with any change to what ``graph.prepared`` makes
+
+
+def graph_to_run(path: Path) -> str | bytes:
+    """A cached file, named by the model's hash and its own checksum, or else a graph that is made now."""
+    with path.open("rb") as file:
+        stem = f"prepared-{_VERSION}-{hashlib.file_digest(file, 'sha256').hexdigest()}"
+    with suppress(OSError):
+        for cached in model_cache().glob(f"{stem}-*.onnx"):
+            if cached.name == _name(stem, cached.read_bytes()):
+                return str(cached)
+    from voxfuse.experts.graph import is_one_file, prepared
+
+    graph = prepared(path)
+    if is_one_file(path):  # the hash says nothing of weights in other files
+        with suppress(OSError):
+            model_cache().mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=model_cache()) as folder:
+                Path(folder, "model").write_bytes(graph)
+                Path(folder, "model").replace(model_cache() / _name(stem, graph))
+    return graph
+
+
+def _name(stem: str, graph: bytes) -> str:
+    return f"{stem}-{zlib.crc32(graph):08x}.onnx"
