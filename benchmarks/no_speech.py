@@ -30,7 +30,7 @@ def rows(voices, music, kinds):
             for p in chosen(music.glob("*.wav"))
             for at in range(0, int(Recording(p).seconds) - 5, 5)
         ],
-        "Speech on a noisy line": sorted(DATA.glob("protocols/noisy-phone/audio/*")),
+        "Speech on a noisy line, strangers included": sorted(DATA.glob("protocols/noisy-phone/audio/*")),
     }
     for title, clips in groups.items():
         decisions = np.array([result.decision for result in voices.identify_many(clips)])

@@ -38,16 +38,20 @@ def row(work, ours, peer, theirs):
 
 
 def identify():
-    ours = {
-        model: best_of(3, [*VOXFUSE, "identify", "--from", PROBES, "--json", "--gallery", gallery_of("clean", model)])
+    """The contenders take turns, so that a machine's drift favours none. Each gets the median of seven runs."""
+    ours = (
+        [*VOXFUSE, "identify", "--from", PROBES, "--json", "--gallery", gallery_of("clean", model)]
         for model in (MODEL, "none")
-    }
+    )
     sherpa, resemblyzer = (
         [*PEERS, name, MODEL, PROBES, WORK / "scratch.npy"] for name in ("sherpa-onnx", "resemblyzer")
     )
-    yield row("`identify`, all experts", ours[MODEL], "sherpa-onnx, two threads", best_of(3, sherpa))
-    yield row("The same", ours[MODEL], "sherpa-onnx, two processes", best_of(3, [*sherpa, 1, 0, 2], [*sherpa, 1, 1, 2]))
-    yield row("`identify`, built in", ours["none"], "Resemblyzer", best_of(2, resemblyzer))
+    contenders = [[next(ours)], [sherpa], [[*sherpa, 1, 0, 2], [*sherpa, 1, 1, 2]], [next(ours)], [resemblyzer]]
+    rounds = [[measured(*commands) for commands in contenders] for _ in range(7)]
+    fused, threads, processes, built_in, resembling = np.median(rounds, axis=0)
+    yield row("`identify`, all experts", fused, "sherpa-onnx, two threads", threads)
+    yield row("The same", fused, "sherpa-onnx, two processes", processes)
+    yield row("`identify`, built in", built_in, "Resemblyzer", resembling)
 
 
 def timed(work):
