@@ -26,7 +26,7 @@ def die_unless(parent, _):
         os._exit(1)
 
 
-def half_an_answer(_):
+def halve_later_answers(_):
     def send_half(pipe, message):
         pipe.write(message[: len(message) // 2])
         pipe.flush()
@@ -51,9 +51,11 @@ def test_a_helper_that_dies_is_a_clear_error():
 
 @pytest.mark.parametrize("answering", [False, True])
 def test_a_helper_that_is_killed_as_it_starts_or_answers_is_a_clear_error(answering):
-    helper = Helper(pickle.dumps(half_an_answer if answering else partial(max, bytes(10**7))))
+    helper = Helper(pickle.dumps(halve_later_answers if answering else partial(max, bytes(10**7))))
     with closing(helper):
-        if not answering:
+        if answering:
+            assert helper.submit(b"").result(timeout=120) == bytes(10**6)
+        else:
             helper._process.kill()
         with pytest.raises(UsageError, match="fewer --jobs"):
             helper.submit(b"").result(timeout=120)
