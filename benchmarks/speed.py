@@ -39,14 +39,14 @@ def row(work, ours, peer, theirs):
 
 def identify():
     """The contenders take turns, so that a machine's drift favours none. Each gets the median of seven runs."""
-    ours = (
+    with_model, without_model = (
         [*VOXFUSE, "identify", "--from", PROBES, "--json", "--gallery", gallery_of("clean", model)]
         for model in (MODEL, "none")
     )
     sherpa, resemblyzer = (
         [*PEERS, name, MODEL, PROBES, WORK / "scratch.npy"] for name in ("sherpa-onnx", "resemblyzer")
     )
-    contenders = [[next(ours)], [sherpa], [[*sherpa, 1, 0, 2], [*sherpa, 1, 1, 2]], [next(ours)], [resemblyzer]]
+    contenders = [[with_model], [sherpa], [[*sherpa, 1, 0, 2], [*sherpa, 1, 1, 2]], [without_model], [resemblyzer]]
     rounds = [[measured(*commands) for commands in contenders] for _ in range(7)]
     fused, threads, processes, built_in, resembling = np.median(rounds, axis=0)
     yield row("`identify`, all experts", fused, "sherpa-onnx, two threads", threads)

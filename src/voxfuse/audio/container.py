@@ -62,6 +62,7 @@ class Container:
             if jumped:
                 position, jumped = round((time - self._origin) * self.rate), False
             layout = frame.layout if frame.layout.nb_channels == self.channels else f"{self.channels}c"
+            # For one channel the two formats are the same, and most decoders give the planar one.
             converter = av.AudioResampler("fltp" if self.channels == 1 else "flt", layout, self.rate)
             for block in converter.resample(frame) + converter.resample(None):
                 yield position, block.to_ndarray().reshape(-1, self.channels)

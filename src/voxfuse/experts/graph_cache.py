@@ -1,12 +1,11 @@
 """Keep prepared graphs on disk, as the onnx package alone takes a second to load."""
 
 import hashlib
-import tempfile
 import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from voxfuse.experts.hub import model_cache
+from voxfuse.experts.hub import model_cache, written_whole
 
 _VERSION = 1  # raise it with any change to what ``graph.prepared`` makes
 
@@ -23,11 +22,8 @@ def graph_to_run(path: Path) -> str | bytes:
 
     graph = prepared(path)
     if is_one_file(path):  # the hash says nothing of weights in other files
-        with suppress(OSError):
-            model_cache().mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=model_cache()) as folder:
-                Path(folder, "model").write_bytes(graph)
-                Path(folder, "model").replace(model_cache() / _name(stem, graph))
+        with suppress(OSError), written_whole(model_cache() / _name(stem, graph)) as copy:
+            copy.write(graph)
     return graph
 
 

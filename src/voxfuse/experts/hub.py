@@ -5,6 +5,8 @@ import os
 import re
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -27,6 +29,17 @@ _SLOWEST = 20_000  # bytes a second; a hub that only trickles counts as unreacha
 
 def model_cache() -> Path:
     return Path(os.environ.get("VOXFUSE_CACHE") or user_cache_path("voxfuse")) / "models"
+
+
+@contextmanager
+def written_whole(target: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the target's name only if the block ends without an error."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        partial = Path(folder, "model")
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(target)
 
 
 def lasting_reference(reference: str) -> str:
@@ -60,14 +73,10 @@ def _fetch(url: str, target: Path, sha256: str | None, progress: Progress | None
     if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "yes", "true"):
         raise DownloadError("HF_HUB_OFFLINE is set")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            partial = Path(folder, "model")
-            with partial.open("wb") as file:
-                digest = _stream(url, file, progress)
+        with written_whole(target) as file:
+            digest = _stream(url, file, progress)
             if sha256 not in (None, digest):
                 raise DownloadError("the hub sent other bytes than the pinned ones")
-            partial.replace(target)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise DownloadError("the hub cannot be reached") from error
     except OSError as error:

@@ -111,7 +111,7 @@ def train_gmm(
     if isinstance(frames, np.ndarray):
         frames = [frames[at : at + _SHARD] for at in range(0, len(frames), _SHARD)]
     gmm = start or _initialise(frames, components, np.random.default_rng(seed))
-    for _ in range(iterations):
+    for _ in range(iterations):  # the shards go as a stream, so that no round starts helper processes anew
         gmm = maximise(reduce(Statistics.__add__, (executor or Local()).map(gmm.statistics, iter(frames))))
     return gmm
 

@@ -28,18 +28,17 @@ class Helper:
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
         self._items, self._answers = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
         self._writer, self._reader = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-        self._waiting: list[Future[Any]] = []
+        self._submitted = self._received = 0  # each is counted by one thread
         self._writer.submit(_send, self._items, pickled_function)
 
     @property
     def backlog(self) -> int:
-        return sum(not future.done() for future in self._waiting)
+        return self._submitted - self._received
 
     def submit(self, item: Any) -> Future[Any]:
         self._writer.submit(_send, self._items, pickle.dumps(item))
-        answer = self._reader.submit(self._receive)
-        self._waiting = [*(future for future in self._waiting if not future.done()), answer]
-        return answer
+        self._submitted += 1
+        return self._reader.submit(self._receive)
 
     def close(self) -> None:
         self._process.kill()
@@ -53,6 +52,7 @@ class Helper:
             output, error = pickle.load(self._answers)
         except (EOFError, pickle.UnpicklingError) as cause:
             raise UsageError("A helper process died, perhaps for lack of memory. Try fewer --jobs.") from cause
+        self._received += 1
         if error:
             raise error
         return output
