@@ -3,7 +3,7 @@
     python benchmarks/held_out.py [--in-sample] [PLOT]
 
 Every figure comes from a system that was trained, projections and calibration alike, without the fold that holds
-the tested population; training/populations.py says which that is. With --in-sample the shipped calibration judges
+the tested population; recipes/populations.py says which that is. With --in-sample the shipped calibration judges
 the same held-out scores. The first run trains four systems, and takes about 40 minutes of one core.
 """
 
@@ -32,7 +32,7 @@ from voxfuse.training.calibrate import trials_in
 from voxfuse.training.populations import ObservedHalf
 from voxfuse.training.trials import Labels, galleries, scored
 
-sys.path.append(str(Path(__file__).parents[1] / "training"))
+sys.path.append(str(Path(__file__).parents[1] / "recipes"))
 from populations import FOLDS, fold_of
 from shipped_system import Recipe
 

@@ -2,7 +2,7 @@
 
     no_speech.py MUSIC
 
-MUSIC holds the tracks of asterisk-moh-opsound-wav, which are tried in pieces of 5 s. training/speech_material.py
+MUSIC holds the tracks of asterisk-moh-opsound-wav, which are tried in pieces of 5 s. recipes/speech_material.py
 says what the speech detector heard in training, and the table keeps that apart from what it did not.
 """
 
@@ -16,7 +16,7 @@ from voxfuse import Clip, Recognizer
 from voxfuse.audio import Recording
 from voxfuse.frontend.utterance import analyse
 
-sys.path.append(str(Path(__file__).parents[1] / "training"))
+sys.path.append(str(Path(__file__).parents[1] / "recipes"))
 from speech_material import is_unheard_command, is_unheard_sound
 
 

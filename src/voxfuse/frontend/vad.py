@@ -1,7 +1,7 @@
 """Voice activity detection (VAD): find the spans of a recording that hold speech, with a small trained network.
 
 The network is a stack of dilated convolutions over the telephone band, so it hears a call and a studio
-recording alike. ``training/speech_detector.py`` makes its weights.
+recording alike. ``recipes/speech_detector.py`` makes its weights.
 """
 
 from dataclasses import dataclass

@@ -15,7 +15,7 @@ from voxfuse.runtime.session import require_file, unloadable
 from voxfuse.runtime.spec import ModelSpec
 
 RANGES = Path(__file__).parent.parent / "data" / "campplus-ranges.safetensors"
-"""The ranges of the default model's activations, which ``training/campplus_ranges.py`` measures."""
+"""The ranges of the default model's activations, which ``recipes/campplus_ranges.py`` measures."""
 _RECIPE = 2  # raise it with any change to what ``preparation.prepare`` makes
 
 

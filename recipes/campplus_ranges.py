@@ -1,6 +1,6 @@
 """Measure the range of each channel inside CAM++, from which voxfuse makes its 8-bit graph.
 
-    python training/campplus_ranges.py DATA MODEL OUT
+    python recipes/campplus_ranges.py DATA MODEL OUT
 
 DATA is the folder of test data, of which only the training corpora are read. MODEL is an export of the default
 model's checkpoint. OUT becomes src/voxfuse/data/campplus-ranges.safetensors.

@@ -1,6 +1,6 @@
 """Train the speech detector on sentences, lone words, recorded sounds, music and made-up sounds.
 
-    python training/speech_detector.py DATA MUSIC SEGMENTER OUT [--cache FOLDER]
+    python recipes/speech_detector.py DATA MUSIC SEGMENTER OUT [--cache FOLDER]
 
 DATA is the folder of test data, MUSIC holds the tracks of asterisk-moh-opsound-wav, and SEGMENTER is pyannote's
 segmentation 3.0 as ONNX, which helps to label the sentences. speech_material.py names the speakers, the room and

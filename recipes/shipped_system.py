@@ -1,6 +1,6 @@
 """Train the system that ships with voxfuse.
 
-    python training/shipped_system.py DATA OUT [--cache FOLDER]
+    python recipes/shipped_system.py DATA OUT [--cache FOLDER]
 
 DATA is the folder of test data. The populations fall into three folds. Each is scored by experts that were fitted
 without it, and the calibration is fitted on those scores: a projection flatters the people whom it has heard. The
