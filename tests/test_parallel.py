@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from voxfuse.demo import FOLDER
 from voxfuse.errors import UsageError
@@ -199,3 +200,15 @@ def lives(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+@pytest.mark.parametrize("executor", [Local, Processes])
+def test_maps_that_overlap_give_the_host_its_blas_threads_back(executor):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info()}
+
+    with threadpool_limits(3):
+        first, second = (executor(2).map(abs, [1, 2]) for _ in range(2))
+        assert (next(first), next(second), threads()) == (1, 1, {1})
+        assert (list(first), threads()) == ([2], {1})
+        assert (list(second), threads()) == ([2], {3})

@@ -12,10 +12,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
-from threadpoolctl import threadpool_limits
-
 from voxfuse.parallel.backlog import Backlog, Task
 from voxfuse.parallel.base import Item, Output, in_order
+from voxfuse.parallel.blas import one_blas_thread
 from voxfuse.parallel.cores import usable_cores
 from voxfuse.parallel.helper import Helper, HelperDiedError, Outcome, outcome_of
 
@@ -70,7 +69,7 @@ class Processes:
             yield from map(function, items)
             return
         backlog, pickled = Backlog(total, self.jobs), cache(lambda: pickle.dumps(function))
-        with threadpool_limits(1), ThreadPoolExecutor(self.jobs) as threads, closing(backlog):
+        with one_blas_thread(), ThreadPoolExecutor(self.jobs) as threads, closing(backlog):
             threads.submit(_work_here, function, backlog, threading.Event())
             for post in self._posts:
                 relieved = threading.Event()

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from threadpoolctl import threadpool_limits
-
 from voxfuse.parallel.base import Item, Output, in_order
+from voxfuse.parallel.blas import one_blas_thread
 from voxfuse.parallel.cores import usable_cores
 
 
@@ -33,5 +32,5 @@ class Local:
         if jobs == 1:
             yield from map(function, items)
             return
-        with threadpool_limits(1), ThreadPoolExecutor(jobs) as pool:
+        with one_blas_thread(), ThreadPoolExecutor(jobs) as pool:
             yield from in_order(lambda item: pool.submit(function, item), items, 4 * jobs)
