@@ -1,6 +1,6 @@
-"""The archive: linking across meetings, the speakers of words, and 1,000 hours of synthetic rows.
+"""The archive: linking across meetings, knowing a sound again, the speakers of words, and 1,000 hours of synthetic rows.
 
-Arguments choose among "linking", "strangers", "words" and "size". By default it measures all.
+Arguments choose among "linking", "strangers", "sounds", "words" and "size". By default it measures all.
 """
 
 import hashlib
@@ -14,33 +14,32 @@ import sys
 import time
 from collections import Counter, defaultdict
 from functools import partial
-from itertools import product
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
-from common import DATA, MODELS, VOXFUSE, WORK, table
+from common import DATA, MODELS, VOXFUSE, WORK, labelled, table
 from scipy.optimize import linear_sum_assignment
 
 import voxfuse.diarization
 from voxfuse import Clip, Recognizer
 from voxfuse.audio import RATE, Audio, Recording, Segment
+from voxfuse.audio.encode import encoded, wav_bytes
+from voxfuse.audio.sound import SLACK_SECONDS, Sound
 from voxfuse.backend.rates import IDENTIFY_RATE
 from voxfuse.corpus import read_corpus
-from voxfuse.corpus.rttm import read_rttm
-from voxfuse.diarization import Diarization, FoundVoice, Label, Timeline, Turn, VoiceTurn, diarize
+from voxfuse.diarization import Diarization, FoundVoice, Label, Timeline, Turn, diarize, observed
+from voxfuse.diarization.spans import total_seconds
 from voxfuse.errors import CorpusError
 from voxfuse.frontend import analyse, read
-from voxfuse.gallery.archive_files import Whereabouts
+from voxfuse.gallery.locations import Location
+from voxfuse.gallery.transcripts import Provenance
 from voxfuse.metrics.diarization import Errors, diarization_errors
 from voxfuse.pipeline.arrays import to_arrays
-from voxfuse.recognizer.archive.adding import Adder
-from voxfuse.recognizer.archive.arrivals import arrival_of
-from voxfuse.recognizer.archive.catalogue import Catalogue
-from voxfuse.recognizer.archive.storing import Heard
-from voxfuse.recognizer.archive.transcribing import attach
-from voxfuse.recognizer.archive.voiceprints import Voiceprints
-from voxfuse.recognizer.timelines import segmenter_for
 from voxfuse.transcripts import check_fit, read_transcript, with_transcript
+from voxfuse.workflows.archive.analysis import Analysis, Request
+from voxfuse.workflows.archive.files import file_of
+from voxfuse.workflows.archive.ingest import Ingest, Options
 
 MEETINGS = sorted((DATA / "conversations" / "meetings").glob("*.opus"))
 CALLS = sorted((DATA / "conversations" / "phone-talk").glob("*.flac"))
@@ -57,17 +56,26 @@ def diarized(voices, path):
     code = b"".join(file.read_bytes() for file in sorted(Path(voxfuse.diarization.__file__).parent.glob("*.py")))
     cached = WORK / f"{path.stem}-{voices.system.fingerprint}-{hashlib.sha256(code).hexdigest()[:8]}.pickle"
     if not cached.exists():
-        segmenter = segmenter_for(voices._workspace, voices._segmenter)
-        cached.write_bytes(pickle.dumps(diarize(voices.system, Recording(path), segmenter)))
+        (matcher, segmenter), recording = voices.archive._load(), Recording(path)
+        cached.write_bytes(
+            pickle.dumps(observed(matcher.system, recording, diarize(matcher.system, recording, segmenter)))
+        )
     return pickle.loads(cached.read_bytes())
+
+
+def store(voices, clip, name, found):
+    """What ``archive add`` does with a file after it has listened to it."""
+    session, sound = voices._session, Sound(name, found.seconds, np.zeros((1, 4)))
+    ingest = Ingest(session.gallery, Options(IDENTIFY_RATE), voices.archive._load, session.update_guesses)
+    analysis = Analysis(sound, [1], found, [None] * len(found.voices))
+    return ingest.store(session.matcher(), file_of(session.gallery, clip), Request(clip), analysis)
 
 
 def archived(setup, paths):
     """The timelines after ``archive add`` of these files into an empty gallery, with the listening cached."""
     with recognizer(":memory:", setup) as voices:
-        adder = Adder(voices._workspace, voices._segmenter, IDENTIFY_RATE)
         for path in paths:
-            adder.store(voices.system, arrival_of(None, Clip(path)), Heard(path.name, diarized(voices, path)))
+            store(voices, Clip(path), path.name, diarized(voices, path))
         return {path: voices.archive.timeline(path) for path in sorted(paths)}, voices.archive.voices()
 
 
@@ -75,7 +83,7 @@ def linking_errors(timelines):
     """DER with a mapping for each file and with one for all, and how many labels two people of 20 s share."""
     per_file, true, found = Errors(), [], []
     for number, (path, timeline) in enumerate(timelines.items()):
-        own = [turn[:3] for turn in read_rttm(path.with_suffix(".rttm"))]
+        own = labelled(path.with_suffix(".rttm"))
         heard = [(turn.start, turn.end, turn.speaker) for turn in timeline.turns]
         per_file += diarization_errors(own, heard)
         true += [(start + 1000 * number, end + 1000 * number, who) for start, end, who in own]
@@ -140,8 +148,8 @@ def sessions(voices, corpus):
         for (speaker, _), own in paths.items():
             samples = np.concatenate([read(path).resampled(RATE).samples for path in own[:5]])
             speech = analyse(Audio(samples[: 20 * RATE], RATE))
-            voice = FoundVoice(1, 1.0, [Segment(0, 1)], voices.system.observe(speech))
-            found.append((speaker, Diarization("", 1.0, [VoiceTurn(0, 1, 0, 1)], [voice], [])))
+            voice = FoundVoice(1, [Segment(0, 1)], [Segment(0, 1)], voices.system.observe(speech))
+            found.append((speaker, Diarization("", 1.0, [voice], [])))
         cached.write_bytes(pickle.dumps(found))
     return pickle.loads(cached.read_bytes())
 
@@ -152,12 +160,10 @@ def strangers():
         counts, rng = Counter(), np.random.default_rng(0)
         for _ in range(2):
             with recognizer(":memory:", setup) as voices:
-                adder, found = Adder(voices._workspace, "none", IDENTIFY_RATE), sessions(voices, corpus)
-                owners, seen = {}, set()
+                found, owners, seen = sessions(voices, corpus), {}, set()
                 for number in rng.permutation(len(found)).tolist():
                     speaker, diarization = found[number]
-                    arrival = arrival_of(None, Clip(str(number).encode()))
-                    label = adder.store(voices.system, arrival, Heard(str(number), diarization)).speakers[0].speaker
+                    label = store(voices, Clip(str(number).encode()), str(number), diarization).speakers[0].speaker
                     outcome = "apart" if label not in owners else "linked" if speaker in owners[label] else "wrong"
                     counts[speaker in seen, outcome] += 1
                     owners.setdefault(label, set()).add(speaker)
@@ -167,6 +173,48 @@ def strangers():
         rows.append([setup, corpus, f"{new // 2} + {back // 2}", *(f"{100 * share:.1f}" for share in shares)])
     header = ["First + later sessions", "% of new people given an old label", "% of later sessions linked"]
     table(["", "Corpus", *header, "% linked wrongly"], rows)
+
+
+EDITS = {
+    "20 dB softer": lambda audio: wav_bytes(Audio(audio.samples / 10, audio.rate)),
+    "MP3, 32 kbit/s": lambda audio: encoded(audio, "mp3", "libmp3lame", bit_rate=32_000),
+    "AAC, 32 kbit/s": lambda audio: encoded(audio, "adts", "aac", bit_rate=32_000),
+    "Opus, 12 kbit/s": lambda audio: encoded(audio, "ogg", "libopus", bit_rate=12_000),
+    "G.711": lambda audio: encoded(audio.resampled(8000), "wav", "pcm_mulaw"),
+}
+
+
+def is_known_again(first, second):
+    return abs(first.seconds - second.seconds) <= SLACK_SECONDS and second.matches(first.envelope(), first.seconds)
+
+
+def sounds():
+    """Edited copies of each recording, and all pairs of different recordings of one speaker, or of conversations."""
+    sets, rows = (
+        {
+            "conversations": [
+                [path for path in sorted(DATA.glob("conversations/*/*")) if path.suffix in (".flac", ".opus")]
+            ]
+        },
+        [],
+    )
+    for corpus in ("readers", "calls", "words"):
+        by_speaker = defaultdict(list)
+        for entry in read_corpus(DATA / "corpora" / corpus / "manifest.csv"):
+            by_speaker[entry.speaker].append(entry.path)
+        sets[corpus] = list(by_speaker.values())
+    for name, groups in sets.items():
+        known = [{path: Sound.of(Recording(path)) for path in group} for group in groups]
+        pairs = [is_known_again(*pair) for group in known for pair in combinations(group.values(), 2)]
+        everything = [pair for group in known for pair in group.items()]
+        copies = [
+            is_known_again(sound, Sound.of(Recording(edit(read(path).resampled(RATE)))))
+            for path, sound in everything[:: 1 + len(everything) // 100]
+            for edit in EDITS.values()
+        ]
+        seconds = np.median([sound.seconds for _, sound in everything])
+        rows.append([name, f"{seconds:.0f}", f"{sum(copies)} of {len(copies)}", f"{sum(pairs)} of {len(pairs)}"])
+    table(["", "Median seconds", "Edited copies known again", "Different recordings taken for one"], rows)
 
 
 def as_whisper(words, *, timed=True):
@@ -187,7 +235,7 @@ def as_whisper(words, *, timed=True):
 
 def timeline_of(path, setup):
     if setup not in MODELS:
-        turns = [Turn(*turn[:3]) for turn in read_rttm(path.with_suffix(".rttm"))]
+        turns = [Turn(*turn) for turn in labelled(path.with_suffix(".rttm"))]
         return Timeline.of(path.name, Recording(path).seconds, turns, {}, [])
     with recognizer(":memory:", setup) as voices:
         found = diarized(voices, path)
@@ -232,13 +280,13 @@ def gets_a_message(timeline, call):
         return True
 
 
-def synthetic_voiceprint(prints, model, person):
+def synthetic_voiceprint(system, model, person):
     """A real voiceprint with the signs of its vectors flipped at random, in the same way for the same person."""
     arrays = to_arrays(model)
     for name, array in arrays.items():
         if array.size > 32:
             arrays[name] = array * np.random.default_rng(person).choice([-1, 1], array.shape).astype(array.dtype)
-    return prints.system.observation_from(arrays)
+    return system.observation_from(arrays)
 
 
 def synthetic_transcript(turns, rng):
@@ -258,26 +306,31 @@ def synthetic_transcript(turns, rng):
 
 def fill(voices):
     """SYNTHETIC rows: episodes of an hour with a host, one of five co-hosts, two new guests and a transcript."""
-    catalogue, rng = Catalogue(voices._workspace.gallery(create=True)), np.random.default_rng(0)
-    prints, files, database = Voiceprints(catalogue, voices.system), catalogue.files, catalogue.gallery.database
-    model = max(diarized(voices, MEETINGS[1]).voices, key=lambda own: own.talk_seconds).observation
+    matcher, rng = voices._session.matcher(), np.random.default_rng(0)
+    matcher.create_gallery()
+    gallery, observations = matcher.gallery, {}
+    model = max(diarized(voices, MEETINGS[1]).voices, key=lambda own: total_seconds(own.turns)).observation
     turns = [Segment(at, at + 8.5) for at in np.arange(TURNS_AN_HOUR) * 3600 / TURNS_AN_HOUR]
-    with catalogue.gallery.transaction():
-        host, *co_hosts = (catalogue.voices.create() for _ in range(6))
+    with gallery.changing():
+        host, *co_hosts = (gallery.people.create().id for _ in range(6))
         for number in range(HOURS):
-            path = Path(f"/synthetic/episode-{number}.mp3")
-            where = Whereabouts(path.name, path, None, None, 60_000_000 + number, "", f"{number:064x}")
-            file = files.put(None, where, f"{number:064x}", 3600, [])
-            for seat, voice in enumerate([host, co_hosts[number % 5], *(catalogue.voices.create() for _ in range(2))]):
-                appearance = files.add_appearance(file, voice, 1, turns[seat::4], turns[seat::4])
-                prints.put(appearance, synthetic_voiceprint(prints, model, voice))
-        attach(catalogue, 1, "synthetic", synthetic_transcript(turns, rng))
-        database.rows("""INSERT INTO archive_transcripts SELECT id, archive_transcripts.hash, lines
-            FROM archive_files, archive_transcripts WHERE id > 1""")
-        database.rows("""UPDATE archive_turns AS own SET said =
-            (SELECT said FROM archive_turns WHERE appearance = (own.appearance - 1) % 4 + 1)""")
-        prints.index()
-    voices.archive.voices()
+            path, digest = Path(f"/synthetic/episode-{number}.mp3"), f"{number:064x}"
+            recording = gallery.recordings.add(Location(path.name, path, None, None, 60_000_000 + number, "", digest))
+            gallery.recordings.describe(recording, 3600, [])
+            source = digest, recording, 60_000_000 + number, 3600, digest, rng.bytes(20 * 3600)
+            gallery.database.rows("INSERT INTO sources VALUES (?, ?, ?, ?, ?, ?)", *source)
+            for seat, person in enumerate(
+                [host, co_hosts[number % 5], *(gallery.people.create().id for _ in range(2))]
+            ):
+                sample = gallery.samples.add_turns(recording, person, FoundVoice(1, turns[seat::4], turns[seat::4]))
+                observations[sample] = [synthetic_voiceprint(voices.system, model, person)]
+        gallery.transcripts.put(1, synthetic_transcript(turns, rng), Provenance("synthetic", False))
+        gallery.database.rows("""INSERT INTO transcripts SELECT id, transcripts.hash, lines, chosen
+            FROM recordings, transcripts WHERE id > 1""")
+        gallery.database.rows("""INSERT INTO said SELECT id, texts
+            FROM samples JOIN said ON sample = (id - 1) % 4 + 1 WHERE id > 4""")
+        gallery.people.touch(everyone := range(1, gallery.people.highest_id() + 1))
+        matcher.maker("archived").note_new(observations, everyone)
 
 
 def run(command):
@@ -346,6 +399,6 @@ def size():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (linking, strangers, words, size)}
+    parts = {part.__name__: part for part in (linking, strangers, sounds, words, size)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -13,6 +13,7 @@ import psutil
 
 from voxfuse import Recognizer
 from voxfuse.audio import RATE
+from voxfuse.corpus.rttm import read_rttm
 from voxfuse.files import written_whole
 from voxfuse.frontend import read
 
@@ -35,6 +36,11 @@ def table(header, rows):
     print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
     for row in rows:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def labelled(rttm):
+    """The start, the end and the speaker of each turn in an RTTM file."""
+    return [(turn.start, turn.end, turn.speaker) for turns in read_rttm(rttm).values() for turn in turns]
 
 
 def gallery_of(protocol, model):

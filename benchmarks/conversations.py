@@ -16,12 +16,11 @@ from itertools import chain, islice
 import numpy as np
 import onnx
 import soundfile
-from common import DATA, MODEL, MODELS, PEERS, VOXFUSE, WORK, gallery_of, measured, table
+from common import DATA, MODEL, MODELS, PEERS, VOXFUSE, WORK, gallery_of, labelled, measured, table
 
 from voxfuse import Recognizer
 from voxfuse.audio import RATE, Audio
 from voxfuse.corpus import read_corpus
-from voxfuse.corpus.rttm import read_rttm
 from voxfuse.diarization import observe_checked
 from voxfuse.diarization.spans import total_seconds, union, within, without
 from voxfuse.frontend import analyse, read
@@ -53,7 +52,7 @@ def recordings(name):
     """Each recording of a set, with its true turns."""
     for audio in sorted((DATA / "conversations" / name).iterdir()):
         if audio.suffix in (".flac", ".opus"):
-            yield audio, [turn[:3] for turn in read_rttm(audio.with_suffix(".rttm"))]
+            yield audio, labelled(audio.with_suffix(".rttm"))
 
 
 def talk_of(turns):
@@ -80,7 +79,7 @@ def run(command):
     printed.write_bytes(subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True).stdout)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return [turn[:3] for turn in read_rttm(printed)], seconds
+    return labelled(printed), seconds
 
 
 def scored(name, title, commands):

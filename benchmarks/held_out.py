@@ -23,11 +23,11 @@ from voxfuse.backend.calibration import Normalised
 from voxfuse.backend.phrase import says_phrase
 from voxfuse.backend.rates import probabilities
 from voxfuse.frontend import analyse, read
+from voxfuse.identity.checks import SLIP_RATE
 from voxfuse.jobs import Job
 from voxfuse.metrics.detection import cllr, eer
 from voxfuse.parallel import Local
 from voxfuse.pipeline import System
-from voxfuse.recognizer.screening import SLIP_RATE
 from voxfuse.training.calibrate import trials_in
 from voxfuse.training.populations import ObservedHalf
 from voxfuse.training.trials import Labels, galleries, scored

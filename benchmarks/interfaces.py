@@ -29,7 +29,7 @@ from voxfuse.audio import RATE
 from voxfuse.audio.source import MAX_WHOLE_SAMPLES
 from voxfuse.corpus import read_corpus
 from voxfuse.files import written_whole
-from voxfuse.gallery.cache import pack
+from voxfuse.gallery.packing import pack
 from voxfuse.pipeline.arrays import to_arrays
 
 LENGTHS = {1: "1 s", 15: "15 s", 120: "2 min", 3600: "1 h"}
@@ -81,7 +81,7 @@ def fill(path, speakers):
     packed = [pack(to_arrays(template)) for template in templates]
     rows = ((n, system.fingerprint, packed[n % len(packed)]) for n in range(USUAL_SPEAKERS + 1, speakers + 1))
     with closing(sqlite3.connect(path)) as db, db:
-        db.executemany("INSERT INTO templates VALUES (?, ?, '', ?)", rows)
+        db.executemany("INSERT INTO templates VALUES (?, 'enrolled', ?, '', ?)", rows)
 
 
 def chunks_of(path):

@@ -23,11 +23,12 @@ from voxfuse.corpus import read_corpus
 from voxfuse.demo import FOLDER
 from voxfuse.frontend import analyse, read
 from voxfuse.gallery import Gallery
-from voxfuse.gallery.cache import pack
-from voxfuse.gallery.index import SearchIndex, quantised
 from voxfuse.gallery.names import sort_key
+from voxfuse.gallery.packing import pack
+from voxfuse.identity.cohort import SHORTLIST
+from voxfuse.identity.index import SearchIndex, quantised
 from voxfuse.pipeline.arrays import to_arrays
-from voxfuse.recognizer.references import SHORTLIST, ReferenceStore
+from voxfuse.workflows.templates import TemplateMaker
 
 SOURCES = 150  # background recordings
 PROBES = 20
@@ -44,35 +45,37 @@ def background_templates(system):
 def add_synthetic(path, fingerprint, sources, count):
     rng = np.random.default_rng(0)
     with closing(sqlite3.connect(path)) as db, db:
-        first, revision = db.execute("SELECT max(id) + 1, max(revision) FROM speakers").fetchone()
+        first, revision = db.execute("SELECT max(id) + 1, max(enrolled_revision) FROM people").fetchone()
         for ids in np.array_split(np.arange(first, count + 1), 100):
             shares = rng.uniform(0.5, 1, (3, len(ids), 1)).astype(np.float32)
             blends = (shares * sources[rng.integers(len(sources), size=(3, len(ids)))]).sum(0)
             blends /= np.linalg.norm(blends, axis=1, keepdims=True)
             named = [(speaker, f"synthetic-{speaker}") for speaker in ids.tolist()]
             speakers = [(speaker, name, revision + speaker, sort_key(name), name) for speaker, name in named]
-            db.executemany("INSERT INTO speakers VALUES (?, ?, ?, ?, ?)", speakers)
+            columns = "id, root, name, enrolled_revision, sort_key, search_key"
+            db.executemany(f"INSERT INTO people ({columns}) VALUES (?1, ?1, ?2, ?3, ?4, ?5)", speakers)
             rows = zip(ids.tolist(), map(quantised, blends), strict=True)
-            db.executemany(f"INSERT INTO embeddings VALUES (?, '{fingerprint}', ?)", rows)
+            db.executemany(f"INSERT INTO embeddings VALUES (?, 'enrolled', '{fingerprint}', ?)", rows)
+        columns = "kind, person, channel, seconds, speech_seconds"
+        db.execute(f"INSERT INTO samples ({columns}) SELECT 'enrolled', id, 1, 3, 3 FROM people WHERE id >= ?", [first])
         db.execute(
-            "INSERT INTO recordings SELECT NULL, id, '', '', NULL, '', '', 3, 3, 0, NULL FROM speakers WHERE id >= ?",
-            [first],
+            "INSERT INTO enrolments SELECT id, '', '', NULL, '', '', 0, NULL FROM samples WHERE person >= ?", [first]
         )
         db.execute("UPDATE clock SET revision = ?", [revision + count])
 
 
 def add_templates(path, model, templates, probes, count):
     """Rehearse on the gallery, and give a template to each synthetic speaker for whom one is wanted."""
-    packed, rebuild = [pack(to_arrays(template)) for template in templates], ReferenceStore.rebuild
+    packed, rebuild = [pack(to_arrays(template)) for template in templates], TemplateMaker.rebuild
 
-    def supply(store, speakers):
-        rebuild(store, [speaker for speaker in speakers if speaker > count])  # the newcomers are real
+    def supply(maker, speakers):
+        rebuild(maker, [speaker for speaker in speakers if speaker > count])  # the newcomers are real
         synthetic = [speaker for speaker in speakers if speaker <= count]
-        rows = [(speaker, store.system.fingerprint, packed[speaker % len(packed)]) for speaker in synthetic]
+        rows = [(speaker, maker._system.fingerprint, packed[speaker % len(packed)]) for speaker in synthetic]
         with closing(sqlite3.connect(path)) as db, db:
-            db.executemany("INSERT INTO templates VALUES (?, ?, '', ?)", rows)
+            db.executemany("INSERT INTO templates VALUES (?, 'enrolled', ?, '', ?)", rows)
 
-    ReferenceStore.rebuild = supply
+    TemplateMaker.rebuild = supply
     try:
         with Recognizer(path, model=model) as voices:
             for number, clip in enumerate(NEWCOMERS):
@@ -80,7 +83,7 @@ def add_templates(path, model, templates, probes, count):
             for probe in probes:
                 voices.identify(probe.clip)
     finally:
-        ReferenceStore.rebuild = rebuild
+        TemplateMaker.rebuild = rebuild
 
 
 def cpu_seconds(work, *arguments, **options):
@@ -113,10 +116,10 @@ def shortlisted(path, system, known):
     """How often the right speaker is on the shortlist, and on one three times as long."""
     index, found = SearchIndex(), []
     with closing(Gallery(path)) as gallery:
-        ids, _, embeddings = zip(*gallery.cache(system.fingerprint).changed_since(0, -1), strict=True)
+        ids, _, embeddings = zip(*gallery.cache(system.fingerprint, "enrolled").changed_since(0, -1), strict=True)
         index.put(ids, embeddings)
         for entry in known[::3]:
-            probe, speaker = system.embed(analyse(read(entry.clip))), gallery.id_of(entry.speaker)
+            probe, speaker = system.embed(analyse(read(entry.clip))), gallery.people.require(entry.speaker).id
             found.append([speaker in index.nearest(probe, count) for count in (SHORTLIST, 3 * SHORTLIST)])
     usual, longer = np.sum(found, axis=0)
     return f"{usual} ({longer}) of {len(found)}"

@@ -7,7 +7,7 @@ a sound device. A null sink of PulseAudio will do.
 import base64
 import json
 import shutil
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +15,10 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import Error, expect
 from serving import KEY
+from support import opened, store_audio
 
 from voxfuse.audio import Audio
-from voxfuse.corpus import Entry
-from voxfuse.gallery import Gallery, StoredAudio
+from voxfuse.gallery import StoredAudio
 
 expect.set_options(timeout=30_000)
 
@@ -185,9 +185,9 @@ class Visitor:
 def add_crowd(path, count):
     """Adds made-up speakers to a gallery, who can be listed but not recognised."""
     sound = StoredAudio.of(Audio(np.zeros(80), 8000))
-    with closing(Gallery(path)) as gallery, gallery.transaction():
+    with opened(path) as gallery, gallery.changing():
         for number in range(count):
-            gallery.add(Entry("call.wav", f"speaker {number}"), sound, 15.0)
+            store_audio(gallery, f"speaker {number}", sound, file="call.wav", speech_seconds=15.0)
 
 
 def long_timeline():

@@ -1,8 +1,10 @@
 """Builders of test data."""
 
 import io
+import sqlite3
 import subprocess
 import wave
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 
@@ -12,8 +14,11 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from voxfuse.audio import RATE, Audio
+from voxfuse.corpus import Entry
 from voxfuse.demo import FOLDER
 from voxfuse.frontend import read
+from voxfuse.gallery import Gallery, StoredAudio
+from voxfuse.gallery.sources import Origin
 
 
 def clip(name):
@@ -95,13 +100,35 @@ def tiny_model(path, *, input_name="x", seed=0):
     return path
 
 
-def released(path):
-    """The bytes of a file of release 0.1.0, from git's history."""
+def released(path, commit="a5581e7"):
+    """The bytes of a file of a release, by default 0.1.0, from git's history."""
     try:
-        command = ["git", "show", f"a5581e7:{path}"]
+        command = ["git", "show", f"{commit}:{path}"]
         return subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError):
-        pytest.skip("needs a git clone that holds the first release")
+        pytest.skip("needs a git clone that holds the releases")
+
+
+def store_audio(gallery, name, audio, *, phrase=None, file="x", speech_seconds=1):
+    """Enrol any samples without listening to them. Returns the id, or None if the speaker has them already."""
+    stored = audio if isinstance(audio, StoredAudio) else StoredAudio.of(audio)
+    with gallery.changing():
+        person = gallery.people.named(name) or gallery.people.create(name)
+        sample = gallery.enrolments.add(person.id, Entry(file, name, phrase), stored, speech_seconds, Origin())
+        gallery.people.touch([person.id], ["enrolled"])
+    return sample
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+def opened(path):
+    """The gallery at a path, made if it is missing, for a ``with`` block."""
+    gallery = Gallery(path)
+    gallery.create()
+    return closing(gallery)
 
 
 def write_list(path, header, rows):

@@ -68,14 +68,32 @@ class TwoAtOnce:
         return [[Segment(0, 9)], [Segment(7, audio.seconds)]]
 
 
-def test_overlap_goes_to_both_and_is_not_clear():
+def turns_of(found):
+    """The start, the end and the number of the voice of each."""
+    return sorted((*turn, number) for number, voice in enumerate(found.voices) for turn in voice.turns)
+
+
+def two_who_overlap(system):
     first, second = heard("en-1", "en-2").cut(0, 9).samples, heard("it-1", "it-2").cut(0, 9).samples
     mixed = np.pad(first, (0, 7 * RATE)) + np.pad(second, (7 * RATE, 0))
-    found = diarize(System(), Recording((mixed, RATE)), TwoAtOnce())
-    first_turn, second_turn = found.turns[:2]
-    assert (first_turn[:3], second_turn.start, second_turn.voice) == ((0, 9, 0), 7, 1)
-    clearest = [voice.clear_spans[0] for voice in pickle.loads(pickle.dumps(found)).voices]
-    assert (clearest[0], clearest[1].start) == ((0, 6.75), 9.25)
+    return pickle.loads(pickle.dumps(diarize(system, Recording((mixed, RATE)), TwoAtOnce())))
+
+
+def test_overlap_goes_to_both_and_is_not_clear():
+    found = two_who_overlap(System())
+    first, second = found.voices
+    assert (first.turns[0], second.turns[0].start) == ((0, 9), 7)
+    assert (first.clear_spans[0], second.clear_spans[0].start) == ((0, 6.75), 9.25)
+
+
+LAST_CELL = pytest.mark.xfail(strict=True, reason="the built-in experts give the last 0.6 s to the first voice")
+
+
+@pytest.mark.parametrize("with_model", [True, pytest.param(False, marks=LAST_CELL)])
+def test_two_who_overlap_each_have_one_whole_turn(with_model, request):
+    found = two_who_overlap(request.getfixturevalue("system") if with_model else System())
+    assert turns_of(found) == [(0, 9, 0), (7, 16, 1)]
+    assert [voice.clear_spans for voice in found.voices] == [[(0, 6.75)], [(9.25, 16)]]
 
 
 @pytest.mark.parametrize(
@@ -120,7 +138,7 @@ def chapters(shared):
 
 
 def diarized(system, segmenter, *parts):
-    return diarize(system, Recording((np.concatenate(parts), RATE)), segmenter, observe=False)
+    return diarize(system, Recording((np.concatenate(parts), RATE)), segmenter)
 
 
 def test_one_reader_costs_one_pass_and_a_blend_is_noticed(system, chapters, monkeypatch):
@@ -131,8 +149,8 @@ def test_one_reader_costs_one_pass_and_a_blend_is_noticed(system, chapters, monk
 
 
 def test_a_man_and_then_a_woman_built_in(shared):
-    found = diarize(System(), Recording(shared / "inputs/traps/gap.webm"), DetectorSegmenter(), observe=False)
-    assert [(round(turn.start), round(turn.end), turn.voice) for turn in found.turns] == [(0, 5, 0), (10, 15, 1)]
+    found = diarize(System(), Recording(shared / "inputs/traps/gap.webm"), DetectorSegmenter())
+    assert [(round(start), round(end), voice) for start, end, voice in turns_of(found)] == [(0, 5, 0), (10, 15, 1)]
 
 
 def test_someone_who_says_one_sentence_and_talks_over_another(system, segmenter, chapters):
@@ -140,7 +158,7 @@ def test_someone_who_says_one_sentence_and_talks_over_another(system, segmenter,
     mixed = np.r_[host[: 8 * RATE], np.zeros(2 * RATE), host[8 * RATE :]] + np.pad(guest, (6 * RATE, 8 * RATE))
     found = diarized(system, pickle.loads(pickle.dumps(segmenter)), mixed)
     assert len(found.voices) == 2
-    assert {turn.voice for turn in found.turns if turn.start < 7.5 < turn.end} == {0, 1}
+    assert {voice for start, end, voice in turns_of(found) if start < 7.5 < end} == {0, 1}
 
 
 def test_a_new_chapter_is_no_new_voice(system, segmenter, chapters):
@@ -153,7 +171,7 @@ def test_noise_before_a_talk_is_nobody(system, segmenter, chapters, shared):
     for setup in ((system, segmenter), (System(), DetectorSegmenter())):
         found = diarized(*setup, *noises, *talk)
         assert len(found.voices) == 2
-        assert found.turns[0].start > found.seconds - 17
+        assert found.voices[0].turns[0].start > found.seconds - 17
 
 
 def test_music_under_speech_is_nobody(system, segmenter, chapters, rng):
@@ -169,4 +187,4 @@ def test_sixteen_speakers(system, segmenter, chapters):
     found, ends = diarized(system, segmenter, *parts), np.cumsum([0, *map(len, parts)]) / RATE
     assert len(found.voices) == 16
     truth = [(ends[n], ends[n + 1], n) for n in range(16)]
-    assert diarization_error(truth, [turn[:3] for turn in found.turns]) < 0.1
+    assert diarization_error(truth, turns_of(found)) < 0.1

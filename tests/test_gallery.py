@@ -1,79 +1,16 @@
-import contextlib
 import io
 import os
-import shutil
-import sqlite3
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
-from support import clip, heard, write_list
+from killing import killed_at, python
+from support import clip, heard, opened, sql, write_list
 
 from voxfuse import Clip, Recognizer
-from voxfuse.audio import Audio
-from voxfuse.corpus import Entry
 from voxfuse.errors import GalleryError, NotEnrolledError, UsageError
 from voxfuse.frontend import read
-from voxfuse.gallery import Gallery, database, name_mark
-
-DATA = Path(__file__).parent / "data"
-FINGERPRINTS = "SELECT DISTINCT fingerprint FROM observations"
-NAMES = st.sampled_from(["a", "A", "'; DROP TABLE speakers; --", "../é"])
-
-
-def sql(path, statement):
-    with contextlib.closing(sqlite3.connect(path)) as connection, connection:
-        return connection.execute(statement).fetchall()
-
-
-def python(code, *arguments):
-    command = [sys.executable, "-c", f"import os, sys\nfrom voxfuse import Recognizer\n{code}", *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-
-
-def test_the_first_format_opens_whole_and_sheds_its_caches(tmp_path):
-    """Never make these files again: they stand for what users stored."""
-    path = Path(shutil.copy(DATA / "format-1.db", tmp_path))
-    truth = (
-        "SELECT id, name FROM speakers ORDER BY id",
-        "SELECT id, speaker, hash, phrase, session, source, enrolled, seconds, speech_seconds FROM recordings",
-        "SELECT * FROM audio",
-        "SELECT * FROM settings",
-    )
-    before, ((old_fingerprint,),) = [sql(path, query) for query in truth], sql(path, FINGERPRINTS)
-    with Recognizer(path) as voices:
-        assert voices.gallery.check() == []
-        assert [(s.name, s.recordings, s.phrases) for s in voices.speakers.list()] == [
-            ("carlo", 2, ("ciao",)),
-            ("Zoë", 1, ()),
-        ]
-        assert voices.speakers.count(search="zoe") == 1
-        assert voices.identify(clip("fr-5"), false_accept_rate=0.05).speaker == "Zoë"  # from 5 s of narrowband speech
-    assert [sql(path, query) for query in truth] == before
-    assert old_fingerprint.encode() not in path.read_bytes()
-
-
-def test_the_second_format_opens_whole(tmp_path):
-    path = Path(shutil.copy(DATA / "format-2.db", tmp_path))
-    assert sorted(sql(path, "SELECT DISTINCT encoding FROM audio")) == [("deflated-<f4",), ("file",), ("flac",)]
-    with Recognizer(path) as voices:
-        assert (voices.gallery.check(), voices.gallery.info().false_accept_rate) == ([], 0.01)
-        assert [(s.name, s.recordings, s.phrases) for s in voices.speakers.list()] == [
-            ("carlo", 3, ("ciao",)),
-            ("Zoë", 1, ()),
-        ]
-        assert voices.identify(clip("fr-5")).speaker == "Zoë"
-        assert [done.status for done in voices.enroll("Zoë", clip("fr-1"))] == ["already_enrolled"]
-        assert [(file.file, len(file.speakers)) for file in voices.archive.list()] == [("/tmp/meeting.wav", 2)]
-    Gallery(tmp_path / "new.db", create=True).close()
-    layout = "SELECT name, sql FROM sqlite_master ORDER BY name"
-    assert sql(path, layout) == sql(tmp_path / "new.db", layout), "a released migration was changed"
+from voxfuse.gallery import database
+from voxfuse.gallery.settings import name_mark
 
 
 def test_it_stores_just_the_enrolled_span_without_loss_and_for_its_owner_alone(home, tmp_path):
@@ -93,12 +30,12 @@ def test_it_stores_just_the_enrolled_span_without_loss_and_for_its_owner_alone(h
 def test_removal_leaves_no_byte(voices, gallery):
     voices.speakers.rename("june", "Former-Name-Of-June")
     voices.speakers.rename("Former-Name-Of-June", "Secret-Name-Of-June")
-    own = "(SELECT id FROM recordings WHERE speaker = 2)"
+    own = "(SELECT id FROM samples WHERE person = 2)"
     blobs = sql(
         gallery,
-        f"""SELECT samples FROM audio WHERE recording IN {own}
-        UNION SELECT arrays FROM observations WHERE recording IN {own}
-        UNION SELECT arrays FROM templates WHERE speaker = 2 UNION SELECT vector FROM embeddings WHERE speaker = 2""",
+        f"""SELECT samples FROM audio WHERE sample IN {own}
+        UNION SELECT arrays FROM observations WHERE sample IN {own}
+        UNION SELECT arrays FROM templates WHERE person = 2 UNION SELECT vector FROM embeddings WHERE person = 2""",
     )
     traces = [b"Name-Of-June", b"fr-1.opus", *(blob[len(blob) // 2 :][:24] for (blob,) in blobs)]
     assert sum(trace in gallery.read_bytes() for trace in traces) >= len(traces) - 1  # one may span two pages
@@ -111,10 +48,11 @@ def test_removal_leaves_no_byte(voices, gallery):
 
 
 def test_an_adaptation_goes_with_a_voice_that_shaped_it(gallery):
-    with contextlib.closing(Gallery(gallery)) as store:
-        store.set_adaptation(b"fitted-on-june", [name_mark("june")])
-        store.rename("june", "juno")
-        assert [store.remove("carlo"), store.remove("juno")] == [False, True]
+    with opened(gallery) as store, Recognizer(notify=(notices := []).append) as voices:
+        store.settings.set_adaptation(b"fitted-on-june", [name_mark("june")])
+        voices.speakers.rename("june", "juno")
+        assert [voices.speakers.remove(name).adaptation for name in ("carlo", "juno")] == [False, True]
+    assert [notice.code for notice in notices] == ["adaptation_dropped"]
     assert b"fitted-on-june" not in gallery.read_bytes()
 
 
@@ -129,7 +67,7 @@ def test_outdated_caches_are_rebuilt_from_the_audio(gallery):
 
 def test_check_finds_changed_audio(voices, gallery):
     assert voices.gallery.check() == []
-    sql(gallery, "UPDATE audio SET samples = zeroblob(length(samples)) WHERE recording = 5")
+    sql(gallery, "UPDATE audio SET samples = zeroblob(length(samples)) WHERE sample = 5")
     assert voices.gallery.check() == ["Recording 5 of 'june' does not match its hash."]
 
 
@@ -156,7 +94,7 @@ def test_a_foreign_newer_or_damaged_file_is_left_untouched(gallery, spoil, cause
     [
         "UPDATE templates SET arrays = zeroblob(length(arrays))",
         "UPDATE settings SET value = x'7b'",
-        "INSERT INTO speakers VALUES (9, 'bare', 1, '', '')",
+        "INSERT INTO people (id, root, name, enrolled_revision) VALUES (9, 9, 'bare', 1)",
     ],
 )
 def test_damage_that_sqlite_cannot_see_is_an_error_and_fails_the_check(gallery, voxfuse, damage):
@@ -166,9 +104,8 @@ def test_damage_that_sqlite_cannot_see_is_an_error_and_fails_the_check(gallery, 
 
 
 def test_changes_in_the_middle_of_a_call_are_seen(voices, gallery):
-    store = voices._workspace.references()
-    store.refresh()
-    sql(gallery, "DELETE FROM templates WHERE speaker = 2")  # as between another process's two transactions
+    voices._session.matcher().enrolled.refresh()
+    sql(gallery, "DELETE FROM templates WHERE person = 2")  # as between another process's two transactions
     assert voices.identify(clip("fr-5")).speaker == "june"
 
     class Slow(io.BytesIO):
@@ -183,7 +120,7 @@ def test_changes_in_the_middle_of_a_call_are_seen(voices, gallery):
 
 def test_a_full_disk_loses_nothing(voices):
     """SQLite's cap on pages fails a write exactly as a full disk does."""
-    voices._workspace.gallery()._db.rows("PRAGMA max_page_count = 1")
+    voices._session.gallery.database.rows("PRAGMA max_page_count = 1")
     with pytest.raises(GalleryError, match="disk is full"):
         voices.enroll("ada", clip("ru-1"))
     assert (voices.speakers.count(), voices.gallery.check()) == (3, [])
@@ -198,23 +135,6 @@ def test_a_write_that_the_system_refuses_loses_nothing(gallery):
     assert "free disk space" in error
     with Recognizer() as voices:
         assert (voices.speakers.count(), voices.gallery.check()) == (3, [])
-
-
-KILLED_AT = """
-import signal, sqlite3
-from voxfuse.gallery import database
-connect, seen = sqlite3.connect, []
-def trace(statement):
-    seen.extend([1] * statement.lstrip().startswith(sys.argv[1]))
-    if len(seen) == int(sys.argv[2]):
-        os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
-def traced(*args, **options):
-    connection = connect(*args, **options)
-    connection.execute("PRAGMA cache_size = 1")  # so that half-done work reaches the file
-    connection.set_trace_callback(trace)
-    return connection
-sqlite3.connect = traced
-"""
 
 
 @pytest.mark.parametrize(
@@ -233,8 +153,7 @@ def test_killed_while_enrolling_it_has_no_half_and_a_rerun_finishes(tmp_path, st
         "path,speaker",
         [(clip(c), n) for c, n in [("it-1", "a"), ("it-2", "a"), ("fr-1", "b"), ("fr-2", "b")]],
     )
-    process = python(KILLED_AT + "list(Recognizer().enroll_many(sys.argv[3]))", statement, nth, listed)
-    assert (process.communicate()[1], process.returncode != 0) == ("", True)
+    killed_at(statement, "list(Recognizer().enroll_many(sys.argv[3]))", listed, nth=nth)
     with Recognizer() as voices:
         assert [(info.name, info.recordings) for info in voices.speakers.list()] == [(name, 2) for name in left]
         assert [done.status for done in voices.enroll_many(listed)].count("added") == 4 - 2 * len(left)
@@ -246,13 +165,12 @@ def test_killed_while_enrolling_it_has_no_half_and_a_rerun_finishes(tmp_path, st
     [
         ("Recognizer().speakers.remove('june')", "UPDATE clock SET epoch", 3),
         ("Recognizer().speakers.remove('june')", "VACUUM", 2),
-        ("Recognizer().gallery.use_model('none')", "DELETE FROM embeddings", 3),
+        ("Recognizer().gallery.use_model('none')", "DELETE FROM caches", 3),
         ("database.MIGRATIONS.append('DROP TABLE audio; SELECT 2'); Recognizer().speakers.list()", "SELECT 2", 3),
     ],
 )
 def test_killed_while_removing_switching_or_migrating(gallery, action, statement, speakers):
-    process = python(KILLED_AT + action, statement, 1)
-    assert (process.communicate()[1], process.returncode != 0) == ("", True)
+    killed_at(statement, action)
     with Recognizer() as voices:
         assert (voices.speakers.count(), voices.gallery.check()) == (speakers, [])
         assert voices.identify(clip("it-5")).speaker == "carlo"
@@ -260,10 +178,11 @@ def test_killed_while_removing_switching_or_migrating(gallery, action, statement
 
 
 def test_a_later_migration_runs_once(gallery, monkeypatch):
-    monkeypatch.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, "ALTER TABLE speakers ADD note"])
+    monkeypatch.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, "ALTER TABLE people ADD note"])
     for _ in range(2):
-        Gallery(gallery).close()
-    assert sql(gallery, "SELECT count(*), max(note) FROM speakers") == [(3, None)]
+        with opened(gallery):
+            pass
+    assert sql(gallery, "SELECT count(*), max(note) FROM people") == [(3, None)]
 
 
 def test_processes_share_a_new_gallery():
@@ -275,51 +194,3 @@ def test_processes_share_a_new_gallery():
         assert running.identify(heard("fr-5")).speaker == "fr"
         running.enroll("ru", clip("ru-1"))
         assert running.identify(heard("ru-2")).speaker == "ru"
-
-
-class GalleryIsADictionary(RuleBasedStateMachine):
-    def __init__(self):
-        super().__init__()
-        self.folder = tempfile.TemporaryDirectory()
-        self.store, self.model = Gallery(Path(self.folder.name, "g.db"), create=True), {}
-
-    def teardown(self):
-        self.store.close()
-        self.folder.cleanup()
-
-    @rule(name=NAMES, level=st.sampled_from([0.0, 0.25, 0.3]))
-    def add(self, name, level):
-        added = self.store.add(Entry("x", name), Audio(np.full(9, level), 8000), 1.0)
-        assert (added is None) == (level in self.model.setdefault(name, {}))
-        self.model[name].setdefault(level, added)
-
-    @rule(name=NAMES, whole=st.booleans())
-    def remove(self, name, whole):
-        with contextlib.nullcontext() if name in self.model else pytest.raises(NotEnrolledError):
-            self.store.remove(name, None if whole else self.model.get(name, {0: 0}).popitem()[1])
-        if whole or not self.model.get(name):
-            self.model.pop(name, None)
-
-    @rule(old=NAMES, new=NAMES)
-    def rename(self, old, new):
-        if old not in self.model or (new in self.model and new != old):
-            with pytest.raises((NotEnrolledError, UsageError)):
-                self.store.rename(old, new)
-        else:
-            self.store.rename(old, new)
-            self.model[new] = self.model.pop(old)
-
-    @rule()
-    def reopen(self):
-        self.store.close()
-        self.store = Gallery(Path(self.folder.name, "g.db"))
-
-    @invariant()
-    def agrees(self):
-        found = {s.name: {r.id for r in self.store.recordings(self.store.id_of(s.name))} for s in self.store.speakers()}
-        assert found == {name: set(own.values()) for name, own in self.model.items()}
-        assert (self.store.count(), self.store.problems()) == (len(self.model), [])
-
-
-GalleryIsADictionary.TestCase.settings = settings(max_examples=20, stateful_step_count=20)
-TestGalleryIsADictionary = GalleryIsADictionary.TestCase

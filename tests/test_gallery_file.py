@@ -15,15 +15,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from support import clip
+from support import clip, opened, store_audio
 
 from voxfuse import Recognizer
 from voxfuse.audio import Audio
 from voxfuse.cli import voxfuse
-from voxfuse.corpus import Entry
 from voxfuse.errors import EmptyGalleryError, GalleryError, NotEnrolledError
-from voxfuse.gallery import Gallery, name_mark, waiting
-from voxfuse.gallery.pages import zero_unused
+from voxfuse.gallery import waiting
+from voxfuse.gallery.check import problems
+from voxfuse.gallery.settings import name_mark
 
 DATA = Path(__file__).parent / "data"
 
@@ -48,8 +48,8 @@ def test_a_restored_backup_is_noticed_even_with_the_same_clock(voices, gallery, 
     voices.speakers.rename("june", "julia")
     voices.enroll("olga", clip("ru-1"))
     assert candidates(voices, "ru-2")[0] == "olga"
-    with contextlib.closing(Gallery(other)) as first, contextlib.closing(Gallery(gallery)) as second:
-        assert first.clock() == second.clock()
+    with opened(other) as first, opened(gallery) as second:
+        assert first.clock.now() == second.clock.now()
 
     restore(other, gallery)
     assert voices.identify(clip("ru-2")) == expected
@@ -62,16 +62,16 @@ def test_a_restored_backup_is_noticed_even_with_the_same_clock(voices, gallery, 
 
 
 def test_work_on_one_file_is_not_cached_in_its_replacement(gallery, tmp_path):
-    with contextlib.closing(Gallery(gallery)) as store:
-        store.backup(tmp_path / "older.db")
-        store.rename("june", "juno")
-        cache = store.cache("some system")
-        with contextlib.closing(Gallery(gallery)) as another:
-            another.rename("juno", "julia")
-        cache.put_observation(1, {"a": np.ones(1)})  # another's commit is no replacement
+    with opened(gallery) as store, Recognizer(gallery) as another:
+        another.gallery.backup(tmp_path / "older.db")
+        another.speakers.rename("june", "juno")
+        assert store.exists()
+        cache = store.cache("some system", "enrolled")
+        another.speakers.rename("juno", "julia")
+        cache.put_observations(1, {"a": np.ones(1)})  # another's commit is no replacement
         (tmp_path / "older.db").replace(gallery)
         with pytest.raises(GalleryError, match="replaced"):
-            cache.put_observation(1, {"a": np.ones(1)})
+            cache.put_observations(1, {"a": np.ones(1)})
 
 
 def test_a_deleted_gallery_is_gone_and_can_be_made_again(voices, gallery):
@@ -145,33 +145,23 @@ def test_a_read_only_gallery_identifies_and_stays_as_it_is(tmp_path, monkeypatch
 def crowded(tmp_path, rng):
     """A gallery whose rows have moved between pages, and the traces of a speaker who shaped its adaptation."""
     path, traces = tmp_path / "crowded.db", [b"Secret-Name", b"secret-name", b"fitted-on-her"]
-    with contextlib.closing(Gallery(path, create=True)) as store, store.transaction():
-        cache = store.cache("adapted")
+    with opened(path) as store, store.changing():
+        cache = store.cache("adapted", "enrolled")
         for number in range(300):
             name = "Secret-Name" if number % 30 == 0 else f"speaker {rng.integers(1000)}"
             length = rng.integers(200, 3000) * (30 if name == "Secret-Name" else 1)
-            recording = store.add(Entry(f"{name}.wav", name), Audio(rng.normal(size=length), 8000), 1)
-            cache.put_observation(recording, {"scores": np.frombuffer(b"against-her-cohort" * 200, np.uint8)})
+            sample = store_audio(store, name, Audio(rng.normal(size=length), 8000), file=f"{name}.wav")
+            cache.put_observations(sample, {"scores": np.frombuffer(b"against-her-cohort" * 200, np.uint8)})
             if name == "Secret-Name":
-                data = store.stored_audio(recording).data
+                data = store.enrolments.audio(sample).data
                 traces += [data[at : at + 16] for at in range(40, len(data) // 2, 2000)]
-        store.set_adaptation(b"fitted-on-her", [name_mark("Secret-Name")])
+        store.settings.set_adaptation(b"fitted-on-her", [name_mark("Secret-Name")])
+    assert sum(trace in path.read_bytes() for trace in traces) > 0.95 * len(traces)  # a few span two pages
     return path, [*traces, b"against-her-cohort"]
 
 
-def assert_erased(path, traces):
-    left = path.read_bytes()
-    assert not [trace for trace in traces if trace in left]
-    with contextlib.closing(Gallery(path)) as store:
-        assert (store.totals()[0], store.problems()) == (290, [])
-
-
-def test_removal_on_a_nearly_full_disk_needs_little_room_and_leaves_no_byte(crowded, monkeypatch):
-    path, traces = crowded
-    before, journal, connect = path.read_bytes(), Path(f"{path}-journal"), sqlite3.connect
-    assert sum(trace in before for trace in traces) > 0.95 * len(traces)  # a few span two pages
-
-    room = 400_000  # her audio takes four times as much, and the caches three times
+def with_no_free_space(monkeypatch, path):
+    journal, connect, room = Path(f"{path}-journal"), sqlite3.connect, 400_000  # her audio takes four times as much
 
     def on_a_full_disk(*arguments, **options):
         connection = connect(*arguments, **options)
@@ -180,66 +170,48 @@ def test_removal_on_a_nearly_full_disk_needs_little_room_and_leaves_no_byte(crow
 
     monkeypatch.setattr(sqlite3, "connect", on_a_full_disk)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
-    with contextlib.closing(Gallery(path)) as store:
-        assert store.remove("Secret-Name")
-        assert path.stat().st_size == len(before)
-        assert_erased(path, traces)
-        store.rename(store.speakers()[0].name, "later")  # pages that SQLite held must not bring traces back
-    assert_erased(path, traces)
 
 
-def test_removal_goes_on_in_place_when_the_rewrite_fails(crowded, monkeypatch):
-    """As under a quota, which the free space of the disk does not show."""
-    (path, traces), connect = crowded, sqlite3.connect
+def under_a_quota(monkeypatch, path):
+    """The free space of the disk does not show it, and the rewrite fails."""
+    connect = sqlite3.connect
 
-    def refusing_vacuum(*arguments, **options):
-        connection = connect(*arguments, **options)
-        connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+    def refusing_vacuum(file, **options):
+        connection = connect(file, **options)
+        connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0 if file == path else 10)
         return connection
 
     monkeypatch.setattr(sqlite3, "connect", refusing_vacuum)
-    size = path.stat().st_size
-    with contextlib.closing(Gallery(path)) as store:
-        store.remove("Secret-Name")
-    assert path.stat().st_size == size
-    assert_erased(path, traces)
 
 
-@pytest.mark.parametrize("page_size", [512, 4096, 65536])
-def test_zeroing_keeps_every_row_and_no_deleted_one(tmp_path, rng, page_size):
-    path = tmp_path / "any.db"
-    with contextlib.closing(sqlite3.connect(path)) as connection, connection:
-        connection.executescript(
-            f"""PRAGMA page_size = {page_size}; PRAGMA secure_delete = OFF; CREATE TABLE empty (a);
-            CREATE TABLE t (id INTEGER PRIMARY KEY, text); CREATE INDEX by_text ON t (text)"""
-        )
-        for word in ["KEPT-", "GONE-", "GONE-", "KEPT-"]:  # the last reuses pages that were freed unzeroed
-            ids, lengths = rng.integers(-(2**63), 2**63 - 1, 300), np.exp(rng.uniform(1, np.log(page_size), 300))
-            connection.execute("DELETE FROM t WHERE text LIKE 'GONE%' AND id % 3")
-            rows = [(int(row), word * int(length)) for row, length in zip(ids, lengths, strict=True)]
-            connection.executemany("INSERT INTO t VALUES (?, ?)", rows)
-        connection.execute("DELETE FROM t WHERE text LIKE 'GONE%'")
-        kept = connection.execute("SELECT * FROM t").fetchall()
-        roots = [root for (root,) in connection.execute("SELECT rootpage FROM sqlite_master")]
-    assert b"GONE" in path.read_bytes()
-    zero_unused(path, roots)
-    assert b"GONE" not in path.read_bytes()
-    with contextlib.closing(sqlite3.connect(path)) as connection:
-        assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        assert connection.execute("SELECT * FROM t").fetchall() == kept
+@pytest.mark.parametrize("lacking_room", [with_no_free_space, under_a_quota])
+def test_removal_without_room_to_rewrite_says_so_and_is_finished_later(crowded, monkeypatch, tmp_path, lacking_room):
+    (path, traces), notices = crowded, []
+    with monkeypatch.context() as meanwhile:
+        lacking_room(meanwhile, path)
+        with Recognizer(path) as voices, pytest.raises(GalleryError, match="change is made") as raised:
+            voices.speakers.remove("Secret-Name")
+        with Recognizer(path, notify=notices.append) as voices:
+            assert voices.speakers.count(search="secret") == 0
+            voices.gallery.backup(tmp_path / "copy.db")
+    assert [raised.value.code, *(notice.code for notice in notices)] == ["traces_left"] * 2
+    assert not [trace for trace in traces[:-1] if trace in (tmp_path / "copy.db").read_bytes()]
+    with opened(path) as store:
+        assert (store.enrolments.totals()[0], problems(store)) == (290, [])
+    assert not [trace for trace in traces if trace in path.read_bytes()]
 
 
 def test_a_commit_flushes_the_deletion_of_its_journal(gallery):
-    with contextlib.closing(Gallery(gallery)) as store:
+    with opened(gallery) as store:
         assert [store.database.value(f"PRAGMA {name}") for name in ("journal_mode", "synchronous")] == ["delete", 3]
 
 
 def test_sqlite_gets_a_path_and_no_uri(tmp_path, monkeypatch):
     """The URI of a Windows share names its host, which SQLite refuses."""
-    path, opened, connect = tmp_path / "voices #1 100%25 é.db", [], sqlite3.connect
-    monkeypatch.setattr(sqlite3, "connect", lambda file, **options: opened.append(file) or connect(file, **options))
-    Gallery(path, create=True).close()
-    assert opened == list(tmp_path.iterdir()) == [path]
+    path, asked, connect = tmp_path / "voices #1 100%25 é.db", [], sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda file, **options: asked.append(file) or connect(file, **options))
+    with opened(path):
+        assert asked == list(tmp_path.iterdir()) == [path]
 
 
 def test_a_backup_touches_no_other_file(gallery, tmp_path):

@@ -16,7 +16,7 @@ from voxfuse.cli.microphone import guided_takes, microphone_blocks
 from voxfuse.frontend import find_speech
 from voxfuse.frontend.live_vad import LiveVad
 from voxfuse.frontend.vad import HOP
-from voxfuse.recognizer import workspace
+from voxfuse.workflows import matcher
 
 
 def listen(voices, data, size=4000, rate=RATE):
@@ -55,8 +55,8 @@ def assert_well_formed(events):
 @pytest.fixture
 def rates(monkeypatch):
     """The false accept rate of each decision that names a voice."""
-    asked, decide = [], workspace.decide
-    monkeypatch.setattr(workspace, "decide", lambda *args, **options: asked.append(args[3]) or decide(*args, **options))
+    asked, decide = [], matcher.decide
+    monkeypatch.setattr(matcher, "decide", lambda *args, **options: asked.append(args[3]) or decide(*args, **options))
     return asked
 
 

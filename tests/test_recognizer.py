@@ -12,6 +12,7 @@ from voxfuse.augment.conditions import Degradation
 from voxfuse.corpus import Entry
 from voxfuse.errors import EmptyGalleryError, EnrolmentError, NotEnrolledError, TwoSidesError
 from voxfuse.frontend import analyse
+from voxfuse.identity import cohort
 
 
 def llrs(result):
@@ -121,9 +122,11 @@ def test_the_evidence_adds_up_and_the_wideband_stream_needs_its_band(reader, rat
     assert [e.stream for e in why.evidence if e.score is None] == ["wideband"]
 
 
-def test_a_shortlist_finds_the_same_speaker(reader):
-    references = reader._workspace.references().for_probe(reader.system.observe(analyse(heard("fr-5"))), None, limit=1)
-    assert (list(references.candidates), references.speakers) == (["june"], 3)
+def test_a_shortlist_finds_the_same_speaker(reader, monkeypatch):
+    for size in ("SMALL_GALLERY", "SHORTLIST"):
+        monkeypatch.setattr(cohort, size, 1)
+    references = reader._session.matcher().enrolled.for_probe(reader.system.observe(analyse(heard("fr-5"))))
+    assert ([person.name for person in references.candidates], references.speakers) == (["june"], 3)
 
 
 def test_one_recording_may_stand_for_many(reader):

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyannote.database.util import load_rttm
 
-from voxfuse.corpus.rttm import RttmTurn, read_rttm
+from voxfuse.corpus.rttm import read_rttm
 from voxfuse.diarization import Timeline, Turn
 from voxfuse.errors import CorpusError
 
@@ -30,12 +30,12 @@ def read(tmp_path_factory):
     ],
 )
 def test_the_ways_of_writing_one_turn(read, text):
-    assert read(text) == [RttmTurn(0.5, 2.75, "7", "call", 1)]
+    assert read(text) == {"call": [Turn(0.5, 2.75, "7", 1)]}
 
 
 def test_spaces_in_ids_and_names(read):
     text = "SPEAKER my call 2 1 0.5 1 <NA> <NA> Speaker 2 <NA> <NA>"
-    assert read(text) == [RttmTurn(0.5, 1.5, "Speaker 2", "my call 2", 1)]
+    assert read(text) == {"my call 2": [Turn(0.5, 1.5, "Speaker 2", 1)]}
 
 
 @pytest.mark.parametrize(
@@ -57,14 +57,17 @@ def test_a_bad_line_is_named(read, line):
 @given(st.lists(st.tuples(st.integers(0, 10**6), st.integers(1, 10**4), st.text("aë7 _", min_size=1)), min_size=1))
 def test_what_is_written_is_read_as_pyannote_reads_it(read, spans):
     turns = [Turn(start / 100, (start + length) / 100, f"x{name}") for start, length, name in spans]
-    found = read(Timeline.of("a b.wav", 1e4, turns, {}, []).to_rttm())
+    found = read(Timeline.of("a b.wav", 1e4, turns, {}, []).to_rttm())["a_b"]
     oracle = load_rttm(read.path)["a_b"].itertracks(yield_label=True)
-    assert sorted(turn[:3] for turn in found) == sorted((s.start, round(s.end, 6), who) for s, _, who in oracle)
+    assert sorted((t.start, t.end, t.speaker) for t in found) == sorted(
+        (s.start, round(s.end, 6), who) for s, _, who in oracle
+    )
 
 
 @given(st.lists(st.sampled_from(["SPEAKER", "<NA>", "1", "0.5", "-1", "1e999", "²", "٣", "a", ";;", "\n", "\0"])))
 def test_any_text_gives_turns_or_a_clear_error(read, words):
     try:
-        assert all(0 <= turn.start < turn.end and turn.speaker for turn in read("SPEAKER a " + " ".join(words)))
+        for turns in read("SPEAKER a " + " ".join(words)).values():
+            assert all(0 <= turn.start < turn.end and turn.speaker for turn in turns)
     except CorpusError as error:
         assert "line" in error.cause

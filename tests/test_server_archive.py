@@ -4,9 +4,9 @@ import json
 
 import httpx
 import pytest
+from episodes import EPISODES, episode, transcript_of
 from serving import KEY, served
 from support import clip
-from test_archive import EPISODES, episode, listened, transcript_of  # noqa: F401
 
 from voxfuse import Recognizer
 from voxfuse.audio import Recording
@@ -58,8 +58,12 @@ def test_upload_name_search_correct_and_erase(client, home):
     assert Recording(client.get("/voices/voice-3/sample?seconds=2").content).seconds == pytest.approx(2, abs=0.1)
 
     assert client.post("/voices/voice-3/merge", json={"voice": "voice-1"}).json()["label"] == "voice-1"
-    assert client.post("/recordings/2/detach", json={"voice": "voice-1"}).json()["label"] == "voice-4"
-    assert client.delete("/voices/voice-4").status_code == client.delete("/recordings/2").status_code == 204
+    assert client.post("/recordings/2/detach", json={"voice": "voice-1"}).json()["label"] == "voice-3"
+    assert client.post("/voices/voice-3/merge", json={"voice": "voice-1"}).json()["labels"] == ["voice-1", "voice-3"]
+    assert client.post("/voices/voice-3/unmerge").json()["labels"] == ["voice-3"]
+    foreseen = client.delete("/recordings/2?dry_run=true").json()
+    assert ([voice["label"] for voice in foreseen["voices"]], len(foreseen["audio"])) == (["voice-3"], 1)
+    assert client.delete("/voices/voice-3").status_code == client.delete("/recordings/2").status_code == 204
     assert not list((home.parent / "gallery.db.uploads").iterdir())
     assert client.get("/recordings/2").json()["code"] == "not_archived"
 

@@ -67,7 +67,7 @@ def test_a_system_of_format_1_without_a_wideband_stream_still_names(format_1, tm
 def test_an_adaptation_of_format_1_keeps_its_centring_and_its_trust(format_1, gallery, rng):
     def adapted(arrays):
         store = Gallery(gallery)
-        store.set_adaptation(save(arrays))
+        store.settings.set_adaptation(save(arrays))
         store.close()
         with Recognizer() as voices:
             assert voices.gallery.info().adapted

@@ -8,12 +8,13 @@ from pyannote.database.util import load_rttm
 from support import heard, tiny_model, wav
 
 from voxfuse import Clip, Recognizer
-from voxfuse.audio import Recording
-from voxfuse.diarization import Diarization, Timeline, Turn, Voice, VoiceTurn, speech_of
+from voxfuse.audio import Segment
+from voxfuse.diarization import Timeline, Turn, Voice, clear_speech
 from voxfuse.errors import CorpusError, EnrolmentError, ModelError, UsageError
+from voxfuse.identity.assign import Claim, assign, one_person_on_two_microphones
 from voxfuse.metrics.diarization import diarization_error
-from voxfuse.recognizer import timelines
 from voxfuse.runtime.hub import DownloadError
+from voxfuse.workflows import segmenters
 
 CLIPS = ("en-5", "it-5", "fr-5", "it-6", "en-6", "fr-6")
 MEETING = heard(*CLIPS)
@@ -76,9 +77,9 @@ def test_no_gallery_a_hint_one_voice_and_none(home):
     assert not home.parent.exists()
 
 
-def test_a_stranger_never_gets_an_enrolled_label(voices):
+def test_a_stranger_never_gets_a_label_that_an_earlier_release_let_someone_be_called(voices):
     voices.speakers.remove("carlo")
-    voices.speakers.rename("june", "unknown-1")
+    voices._session.gallery.database.rows("UPDATE people SET name = 'unknown-1' WHERE name = 'june'")
     assert [(v.speaker, v.known) for v in voices.timeline(heard("it-5", "it-6")).speakers] == [("unknown-2", False)]
 
 
@@ -119,17 +120,15 @@ def test_another_tools_speakers_are_named_and_its_turns_kept(voices, tmp_path):
     ("second_turn", "second_llr", "named"), [((10, 20), 6, [0, 1]), ((5, 20), 6, [0]), ((10, 20), 2, [0])]
 )
 def test_two_voices_share_a_name_only_if_they_can_be_one_person(second_turn, second_llr, named):
-    found = Diarization("a.wav", 20, [VoiceTurn(0, 10, 0, 1), VoiceTurn(*second_turn, 1, 1)], [], [])
-    assert [voice for _, voice in timelines.one_person(found, [(second_llr, 1), (8, 0)])] == named
+    allows = one_person_on_two_microphones([[Segment(0, 10)], [Segment(*second_turn)]])
+    assert list(assign([Claim(1, 7, second_llr), Claim(0, 7, 8)], allows)) == named
 
 
 def test_overlap_and_its_edges_are_not_enrolled():
-    clock = Recording((np.arange(20_000) / 20_000 * 1.0, 4000))  # each sample tells its time, in fifths of the whole
     timeline = Timeline.of("a", 5, [Turn(0, 4, "a"), Turn(1, 2, "b"), Turn(4, 5, "c")], {}, [])
-    times = 5 * speech_of(clock, timeline, "a").samples
-    np.testing.assert_allclose(times, np.r_[0:3000, 9000:15_000] / 4000, atol=1e-4)
+    assert clear_speech(timeline, "a") == (1, [(0, 0.75), (2.25, 3.75)])
     with pytest.raises(EnrolmentError, match="never speaks alone"):
-        speech_of(clock, timeline, "b")
+        clear_speech(timeline, "b")
 
 
 def test_the_segmenter_is_fetched_only_for_a_timeline_and_never_without_models(monkeypatch):
@@ -139,7 +138,7 @@ def test_the_segmenter_is_fetched_only_for_a_timeline_and_never_without_models(m
         asked.append(reference)
         raise DownloadError("the hub cannot be reached")
 
-    monkeypatch.setattr(timelines, "locate", refuse)
+    monkeypatch.setattr(segmenters, "locate", refuse)
     for options in ({"model": "none"}, {"model": "auto", "segmenter": "none"}):
         with Recognizer(":memory:", **options) as voices:
             assert voices.timeline(speech).turns
@@ -147,7 +146,7 @@ def test_the_segmenter_is_fetched_only_for_a_timeline_and_never_without_models(m
         voices.enroll("carlo", speech)
         assert not asked
         assert [labels(voices.timeline(speech)) for _ in range(2)] == [["carlo"]] * 2
-    assert asked == [timelines.DEFAULT_SEGMENTER]
+    assert asked == [segmenters.DEFAULT_SEGMENTER]
     assert [notice.code for notice in notices].count("segmenter_fallback") == 1
 
 

@@ -12,6 +12,7 @@ PYTHON_STEPS: NextSteps = {
     "two_sides": "Choose one with Clip(audio, channel=N).",
     "several_voices": "Enrol one of them with Recognizer.enroll_voice(), or pass force=True.",
     "other_voice": "Check the recordings, or pass force=True.",
+    "erased_voice": "If it is to be known again, pass force=True.",
     "other_model": "Switch with Recognizer.gallery.use_model().",
     "gallery_model_missing": "Restore it, or switch with Recognizer.gallery.use_model().",
 }

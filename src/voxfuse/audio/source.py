@@ -61,6 +61,11 @@ class Clip:
     name: str | None = None
     _held: list[Shared] = field(default_factory=list, init=False, repr=False, compare=False)
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is all of its source."""
+        return (self.start, self.end, self.channel) == (None, None, None)
+
     def open(self) -> AbstractContextManager[Window]:
         """The bytes of the whole source, for a ``with`` block."""
         return opened(self.source, name_of(self), self._held)

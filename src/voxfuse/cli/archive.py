@@ -1,22 +1,22 @@
 """The same people across many recordings."""
 
-import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from voxfuse.cli import archive_show as show
+from voxfuse.cli import erasing
 from voxfuse.cli import options as opt
-from voxfuse.cli.output import finish, notice, plain
+from voxfuse.cli.output import counted, finish, notice, say
 from voxfuse.errors import NotEnrolledError, UsageError
 
 if TYPE_CHECKING:
     from voxfuse import Recognizer
 
 _EMPTY = "The archive is empty. Add recordings with: voxfuse archive add FOLDER"
-_yes = click.option("--yes", is_flag=True, help="Do not ask first.")
 
 
 @click.group()
@@ -26,7 +26,7 @@ def archive() -> None:
 
 @archive.command()
 @click.argument("files", nargs=-1, required=True, metavar="FOLDER|FILE...")
-@click.option("--transcript", metavar="FILE", help="For one recording. By default, the one that lies beside each.")
+@click.option("--transcript", metavar="FILE", help="For one recording, to keep. By default, the one beside each.")
 @click.option("--speakers", type=click.IntRange(1), metavar="N", help="How many people speak in each, if you know.")
 @click.option("--again", is_flag=True, help="Listen also to what is archived. Labels and corrections are kept.")
 @click.option(
@@ -47,7 +47,8 @@ def archive() -> None:
 def add(files: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Listen to recordings once, and keep their timelines.
 
-    What is archived already is skipped, also if it has moved. The audio is not copied.
+    What is archived already is skipped, also if it has moved, changed in level or been encoded again.
+    The audio is not copied.
     """
     clips = [opt.clip_of(file, {"start": None, "end": None, "channel": None} | options) for file in files]
     counts: Counter[str] = Counter()
@@ -60,6 +61,7 @@ def add(files: tuple[str, ...], as_json: bool, **options: Any) -> None:
             again=options["again"],
         ):
             counts[done.status] += 1
+            counts["new_transcript"] += bool(done.new_transcript and done.status != "added")
             show.addition(done, as_json)
     if not as_json:
         show.summary(counts)
@@ -95,7 +97,7 @@ def sample(voice: str, out: Path, seconds: float, as_json: bool, **options: Any)
     OUT may be new, or hold an earlier sample. No other file is overwritten.
     """
     from voxfuse.files import written_whole
-    from voxfuse.recognizer.archive.samples import is_sample
+    from voxfuse.workflows.archive.sample_files import is_sample
 
     with opt.recognizer(options) as voices:
         data = voices.archive.sample(voice, seconds=seconds)
@@ -129,6 +131,18 @@ def merge(voice: str, other: str, as_json: bool, **options: Any) -> None:
     with opt.recognizer(options) as voices:
         merged = voices.archive.merge(voice, other)
     show.voice(merged, as_json, f"Both are now {merged.speaker}")
+
+
+@archive.command()
+@click.argument("label")
+@opt.as_json
+@opt.gallery
+@opt.model
+def unmerge(label: str, as_json: bool, **options: Any) -> None:
+    """Undo the merge, or the naming, by which LABEL came to lead to someone else."""
+    with opt.recognizer(options) as voices:
+        parted = voices.archive.unmerge(label)
+    show.voice(parted, as_json, f"{label} is a voice of its own again")
 
 
 @archive.command()
@@ -204,55 +218,58 @@ def export(folder: Path, form: str, overwrite: bool, as_json: bool, **options: A
         wordless = sum(not recording.has_transcript for recording in voices.archive.list())
     if wordless and form != "rttm":
         notice(f"{wordless} of the {len(paths)} recordings had no transcript, so their files hold only the turns.")
-    show.report(
-        as_json, {"files": [str(path) for path in paths]}, f"Wrote {show.counted(len(paths), 'file')} in {folder}."
-    )
+    show.report(as_json, {"files": [str(path) for path in paths]}, f"Wrote {counted(len(paths), 'file')} in {folder}.")
+
+
+@archive.command()
+@opt.gallery
+@opt.model
+def update(**options: Any) -> None:
+    """Recognise the enrolled among the voices, after a change that was cut short."""
+    with opt.recognizer(options) as voices:
+        voices.archive.update()
+    say("The archive's names are up to date.")
 
 
 @archive.command()
 @click.argument("file")
-@_yes
-@opt.as_json
+@erasing.options
 @opt.gallery
 @opt.model
-def remove(file: str, yes: bool, as_json: bool, **options: Any) -> None:
+def remove(file: str, **options: Any) -> None:
     """Erase all that the gallery holds of a recording. The file itself stays.
 
-    FILE is a path or an id. Given a voice instead, this does what `erase` does.
+    FILE is a path or an id. Given a voice instead, this does what `erase` does. It first says what goes, and asks if
+    a person with a name would.
     """
     with opt.recognizer(options) as voices:
         try:
-            voices.archive.remove(file)
+            erasing.erase(file, partial(voices.archive.remove, file), options, asks=lambda erasure: erasure.speakers)
         except NotEnrolledError:
             if not any(file in (voice.name, *voice.labels) for voice in voices.archive.voices()):
                 raise
-            _erase(voices, file, yes)
-    show.report(as_json, {"removed": file}, f"Removed {file} from the archive.")
+            _erase(voices, file, options)
 
 
 @archive.command()
 @click.argument("voice")
-@_yes
-@opt.as_json
+@erasing.options
 @opt.gallery
 @opt.model
-def erase(voice: str, yes: bool, as_json: bool, **options: Any) -> None:
+def erase(voice: str, **options: Any) -> None:
     """Erase a voice's label, name and voiceprints for good.
 
-    Its turns stay, as a stranger's. Given a name, this also erases the enrolled speaker.
+    Its turns stay, as a stranger's. Given a name, this also erases the enrolled speaker. It first says what goes, and
+    which close voices stay.
     """
     with opt.recognizer(options) as voices:
-        _erase(voices, voice, yes)
-    show.report(as_json, {"removed": voice}, f"Erased {voice}.")
+        _erase(voices, voice, options)
 
 
-def _erase(voices: "Recognizer", voice: str, yes: bool) -> None:
-    """Only an enrolment cannot be had again by adding the recordings again, so only a named voice is asked about."""
-    if (name := voices.archive.voice(voice).name) and not yes:
-        if not sys.stdin.isatty():
-            raise UsageError(f"This erases the voice of {name} for good.", "Add --yes to go on.")
-        click.confirm(plain(f"Erase the voice of {name} for good?"), abort=True, err=True)
-    voices.archive.erase(voice)
+def _erase(voices: "Recognizer", voice: str, options: dict[str, Any]) -> None:
+    """It asks only if a name or enrolled audio is at stake, since all else can be had again from the recordings."""
+    name = voices.archive.voice(voice).name
+    erasing.erase(voice, partial(voices.archive.erase, voice), options, asks=lambda erasure: name or erasure.audio)
 
 
 COMMANDS = [archive]

@@ -8,10 +8,10 @@ from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from voxfuse.cli.output import complain, notice, plain, say, say_json, show_table, worded
+from voxfuse.cli.output import complain, counted, notice, plain, say, say_json, show_table, worded
 
 if TYPE_CHECKING:
-    from voxfuse.recognizer.archive import Addition, ArchivedRecording, ArchivedTurn, ArchivedVoice
+    from voxfuse.recognizer import Addition, ArchivedRecording, ArchivedTurn, ArchivedVoice
 
 _STATUSES = {
     "added": "added",
@@ -19,13 +19,14 @@ _STATUSES = {
     "moved": "moved",
     "already_archived": "already archived",
     "error": "failed",
+    "new_transcript": "given a new transcript",
 }
 _MOST_LAID_OUT_ROWS = 200
 _LINES_PER_WRITE = 1000
 
 
 def summary(counts: Counter[str]) -> None:
-    """How many files had each status."""
+    """How many files had each status, and how many of those that were there got a new transcript."""
     listed = ", ".join(f"{counts[status]} {words}" for status, words in _STATUSES.items() if counts[status])
     notice(f"{listed}." + (" See who speaks with: voxfuse archive voices" if counts["added"] else ""))
 
@@ -54,12 +55,13 @@ def recordings(found: Sequence["ArchivedRecording"]) -> None:
 
 
 def addition(done: "Addition", as_json: bool) -> None:
-    """What became of a file. One that was there already gets no line of text."""
+    """What became of a file. One for which nothing has changed gets no line of text."""
     if as_json:
         say_json(done.to_json() | {"notices": [worded(text) for text in done.notices]})
-    elif done.status not in ("already_archived", "error"):
+    elif done.status not in ("already_archived", "error") or done.new_transcript:
         heard = ", ".join(voice.speaker for voice in done.speakers) or "no speech"
-        say(f"{done.file}: {_STATUSES[done.status]}{' with its transcript' if done.has_transcript else ''}; {heard}")
+        words = f", with the transcript {done.new_transcript}" if done.new_transcript else ""
+        say(f"{done.file}: {_STATUSES[done.status]}{words}; {heard}")
     if done.error:
         complain(done.error)
     for text in done.notices:
@@ -126,8 +128,3 @@ def _length(seconds: float) -> str:
 @cache
 def _on_a_clock(whole: int) -> str:
     return f"{whole // 3600}:{whole // 60 % 60:02}:{whole % 60:02}"
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 file" or "2 files"."""
-    return f"{count} {noun}{'' if count == 1 else 's'}"

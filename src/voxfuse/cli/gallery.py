@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from voxfuse.cli import options as opt
-from voxfuse.cli.output import finish, notice, say, say_json, show_table, worded
+from voxfuse.cli.output import counted, finish, notice, say, say_json, show_table, worded
 from voxfuse.errors import GalleryError, UsageError
 
 if TYPE_CHECKING:
-    from voxfuse.recognizer.strangers import StrangerAdaptation
+    from voxfuse.workflows.strangers import StrangerAdaptation
 
 
 @click.group()
@@ -62,7 +62,7 @@ def check(**options: Any) -> None:
     for problem in problems:
         say(problem)
     if problems:
-        raise GalleryError("The gallery is damaged.", "Restore it from a backup.")
+        raise GalleryError("The gallery is damaged.", "Restore a backup with: voxfuse gallery restore FILE")
     say("The gallery is sound.")
 
 
@@ -70,10 +70,29 @@ def check(**options: Any) -> None:
 @click.argument("out", type=click.Path(dir_okay=False))
 @opt.gallery
 def backup(out: str, **options: Any) -> None:
-    """Write a consistent copy, even while the gallery is in use."""
+    """Write the gallery and its uploads to one file, even while it is in use."""
     with opt.recognizer(options) as voices:
         voices.gallery.backup(out)
     say(f"Wrote {out}. Removing a speaker from the gallery will not remove them from this copy.")
+
+
+@gallery.command()
+@click.argument("file", type=click.Path(dir_okay=False))
+@opt.as_json
+@opt.gallery
+def restore(file: str, as_json: bool, **options: Any) -> None:
+    """Put a backup in the gallery's place. It is checked first, and what it replaces is kept."""
+    with opt.recognizer(options) as voices:
+        done = voices.gallery.restore(file)
+    if as_json:
+        say_json(asdict(done))
+        return
+    speakers, recordings = counted(done.speakers, "speaker"), counted(done.recordings, "archived recording")
+    say(f"Restored {file}, with {speakers} and {recordings}.")
+    if done.returned:
+        say(f"These were no longer enrolled, and are back: {', '.join(done.returned)}. Remove any who were erased.")
+    if done.kept:
+        say(f"What it replaced is kept as {done.kept}. Erasures do not reach that copy, so delete it when you can.")
 
 
 @gallery.command("use-model")

@@ -12,7 +12,7 @@ from voxfuse.cli.output import notice, say, say_json
 
 if TYPE_CHECKING:
     from voxfuse.audio import Audio
-    from voxfuse.recognizer.live import Event
+    from voxfuse.workflows.live import Event
 
 
 @click.command()

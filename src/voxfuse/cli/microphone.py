@@ -10,7 +10,7 @@ from voxfuse.cli.output import notice
 from voxfuse.errors import AudioError, UsageError
 from voxfuse.experts.subband import MIN_TAKES
 from voxfuse.frontend import find_speech
-from voxfuse.recognizer.enrolment import ENOUGH_SECONDS
+from voxfuse.workflows.enroll import ENOUGH_SECONDS
 
 PATIENCE_SECONDS = 90.0
 """How long a take may go on without enough speech."""

@@ -5,7 +5,7 @@ from voxfuse.errors import NextSteps
 STEPS: NextSteps = {
     "empty_gallery": "Enrol someone with: voxfuse enroll NAME FILE",
     "not_a_gallery": "Name another file with --gallery.",
-    "gallery_damaged": "For the details, run voxfuse gallery check. Then restore it from a backup.",
+    "gallery_damaged": "For the details, run voxfuse gallery check. Then: voxfuse gallery restore BACKUP",
     "no_such_speaker": "See: voxfuse speakers list",
     "no_such_recording": "See: voxfuse speakers show",
     "no_such_voice": "See: voxfuse archive voices",
@@ -33,5 +33,11 @@ STEPS: NextSteps = {
     "exported": "Choose another folder, or add --overwrite.",
     "audio_gone": "Add the files again from where they are now: voxfuse archive add FOLDER",
     "two_names": "If they are one person: voxfuse speakers merge",
+    "talk_together": "If they are, undo this with unmerge and the first of the two.",
+    "names_out_of_date": "To update them: voxfuse archive update",
+    "erased_voice": "If it is to be known again, use --force.",
+    "transcript_left_out": "To use it: voxfuse archive add FILE --transcript TRANSCRIPT",
+    "several_transcripts": "Choose the spoken language with: voxfuse archive add FILE --transcript TRANSCRIPT",
+    "path_reused": "If this one replaces it: voxfuse archive remove NUMBER",
     "cannot_listen": "Choose another --port or --host.",
 }

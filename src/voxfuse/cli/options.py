@@ -20,7 +20,9 @@ Decorator = Callable[[Any], Any]
 _MANY_FILES = 30  # of a few seconds each, which is a second of work
 
 
-def _all(*decorators: Decorator) -> Decorator:
+def combined(*decorators: Decorator) -> Decorator:
+    """Several options as one."""
+
     def decorate(command: Any) -> Any:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -32,7 +34,7 @@ def _all(*decorators: Decorator) -> Decorator:
 gallery = click.option(
     "--gallery", metavar="FILE", help="The gallery. By default $VOXFUSE_GALLERY, or one in your data folder."
 )
-model = _all(
+model = combined(
     click.option(
         "--model",
         metavar="MODEL",
@@ -49,13 +51,13 @@ system = click.option("--system", metavar="FILE", help="Use the output of `voxfu
 jobs = click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Cores to use. By default, all that are allowed."
 )
-bulk = _all(jobs, click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."))
+bulk = combined(jobs, click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."))
 source = click.option("--from", "source", metavar="SOURCE", help="A folder, CSV list, Kaldi directory or TIMIT tree.")
 phrase = click.option("--phrase", metavar="TEXT", help="The pass-phrase that is spoken.")
 explain = click.option("--explain", is_flag=True, help="Show each expert's evidence and weight.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each result.")
 force = click.option("--force", is_flag=True, help="Enrol even what sounds like another voice, or several.")
-clip = _all(
+clip = combined(
     click.option("--channel", type=click.IntRange(1), metavar="N", help="Use this channel alone, counting from 1."),
     click.option("--start", type=float, metavar="SECONDS", help="Skip what comes before this time."),
     click.option("--end", type=float, metavar="SECONDS", help="Skip what comes after this time."),

@@ -74,6 +74,11 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title
     Console(width=None if sys.stdout.isatty() else 1000).print(table)
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 file" or "2 files"."""
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def percent(probability: float) -> str:
     """A chance that never rounds to certainty."""
     return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else f"{probability:.0%}"

@@ -7,7 +7,7 @@ from voxfuse.cli.output import complain, notice, percent, say, say_json, show_ta
 
 if TYPE_CHECKING:
     from voxfuse.frontend import Quality
-    from voxfuse.recognizer.results import Enrolment, Explanation, Result
+    from voxfuse.workflows.results import Enrolment, Explanation, Result
 
 
 def show_enrolments(enrolments: Iterable["Enrolment"], as_json: bool) -> bool:

@@ -1,16 +1,19 @@
 """Look after the enrolled speakers."""
 
-import sys
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from voxfuse.cli import erasing
 from voxfuse.cli import options as opt
-from voxfuse.cli.output import notice, plain, say, say_json, show_table
-from voxfuse.errors import UsageError
+from voxfuse.cli.output import counted, notice, plain, say, say_json, show_table
 from voxfuse.files import written_whole
+
+if TYPE_CHECKING:
+    from voxfuse.gallery import SpeakerInfo
 
 _LONGEST_TABLE = 2000  # rows; laying out more would take seconds
 
@@ -89,26 +92,40 @@ def merge(name: str, into: str, as_json: bool, **options: Any) -> None:
     if as_json:
         say_json(asdict(merged))
     else:
-        recordings = "1 recording" if merged.recordings == 1 else f"{merged.recordings} recordings"
-        say(f"Merged {name} into {into}, who now has {recordings} and {merged.speech_seconds:.1f} s of speech.")
+        say(f"Merged {name} into {into}, who now has {_holdings(merged)}.")
+
+
+@speakers.command()
+@click.argument("name")
+@opt.as_json
+@opt.gallery
+def unmerge(name: str, as_json: bool, **options: Any) -> None:
+    """Undo the merge in which NAME went. They get back what they brought."""
+    with opt.recognizer(options) as voices:
+        parted = voices.speakers.unmerge(name)
+    if as_json:
+        say_json(asdict(parted))
+    else:
+        say(f"{name} is a speaker again, with {_holdings(parted)}.")
+
+
+def _holdings(info: "SpeakerInfo") -> str:
+    return f"{counted(info.recordings, 'recording')} and {info.speech_seconds:.1f} s of speech"
 
 
 @speakers.command()
 @click.argument("name")
 @click.option("--recording", type=int, metavar="ID", help="Remove only this recording, as `show` numbers it.")
-@click.option("--yes", is_flag=True, help="Do not ask first.")
+@erasing.options
 @opt.gallery
-def remove(name: str, recording: int | None, yes: bool, **options: Any) -> None:
-    """Erase a speaker, or one of their recordings, for good."""
+def remove(name: str, recording: int | None, **options: Any) -> None:
+    """Erase a speaker, or one of their recordings, for good.
+
+    A speaker's voices in the archive go too. It first says what goes, and which close voices stay.
+    """
     what = name if recording is None else f"recording {recording} of {name}"
     with opt.recognizer(options) as voices:
-        voices.speakers.recordings(name)
-        if not yes and not sys.stdin.isatty():
-            raise UsageError(f"This erases {what} for good.", "Add --yes to go on.")
-        if not yes:
-            click.confirm(plain(f"Erase {what} for good?"), abort=True, err=True)
-        voices.speakers.remove(name, recording=recording)
-    say(f"Removed {what}.")
+        erasing.erase(what, partial(voices.speakers.remove, name, recording=recording), options, asks=lambda _: True)
 
 
 @speakers.command()

@@ -31,9 +31,9 @@ def train(
     from voxfuse.files import written_whole
     from voxfuse.jobs import Job
     from voxfuse.pipeline import pack_system
-    from voxfuse.recognizer.setup import SetupLoader
     from voxfuse.training.populations import Population
     from voxfuse.training.train import train_system
+    from voxfuse.workflows.setup import SetupLoader
 
     background, *calibration = (read_corpus(corpus, labelled=True) for corpus in (source, *calibrate_on))
     phrases = read_corpus(phrases_from, labelled=True) if phrases_from else []

@@ -3,5 +3,16 @@
 from voxfuse.corpus.entry import Entry, check_files, clean_name, clean_phrase
 from voxfuse.corpus.sources import Corpus, read_corpus
 from voxfuse.corpus.trials import Trial, read_trials
+from voxfuse.corpus.turn import Turn
 
-__all__ = ["Corpus", "Entry", "Trial", "check_files", "clean_name", "clean_phrase", "read_corpus", "read_trials"]
+__all__ = [
+    "Corpus",
+    "Entry",
+    "Trial",
+    "Turn",
+    "check_files",
+    "clean_name",
+    "clean_phrase",
+    "read_corpus",
+    "read_trials",
+]

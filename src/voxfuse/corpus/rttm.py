@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
 
 from voxfuse.corpus.table import read_text, seconds
+from voxfuse.corpus.turn import Turn
 from voxfuse.errors import CorpusError
 
 _OTHER_TYPES = {
@@ -15,17 +15,7 @@ _FORM = "Write each turn as: SPEAKER file 1 start duration <NA> <NA> name <NA> <
 _MAX_SECONDS = 1e7
 
 
-class RttmTurn(NamedTuple):
-    """One SPEAKER line: its times in seconds, the recording's id, and a channel that counts from 1."""
-
-    start: float
-    end: float
-    speaker: str
-    file: str
-    channel: int
-
-
-def read_rttm(path: str | os.PathLike[str]) -> list[RttmTurn]:
+def read_rttm(path: str | os.PathLike[str]) -> dict[str, list[Turn]]:
     """Read the turns of an RTTM file.
 
     Parameters
@@ -35,26 +25,27 @@ def read_rttm(path: str | os.PathLike[str]) -> list[RttmTurn]:
 
     Returns
     -------
-    list of RttmTurn
-        In the file's order, without turns of no length. A channel of 0 or ``<NA>`` is read as 1.
+    dict
+        By the id of each recording, its turns in the file's order, without those of no length. A channel of 0 or
+        ``<NA>`` is read as 1.
 
     Examples
     --------
-    >>> read_rttm("meeting.rttm")[0]
-    RttmTurn(start=0.5, end=4.25, speaker='ada', file='meeting', channel=1)
+    >>> read_rttm("meeting.rttm")["meeting"][0]
+    Turn(start=0.5, end=4.25, speaker='ada', channel=1)
     """
-    turns = []
+    turns: dict[str, list[Turn]] = {}
     for number, line in enumerate(read_text(Path(path)).split("\n"), 1):
         fields = line.lstrip("\ufeff").split()  # files that were joined keep each one's byte order mark
         if not fields or fields[0].startswith((";", "#")) or fields[0].upper() in _OTHER_TYPES:
             continue
-        turn = _turn(fields, f"{path}, line {number}")
+        file, turn = _turn(fields, f"{path}, line {number}")
         if turn.end > turn.start:
-            turns.append(turn)
+            turns.setdefault(file, []).append(turn)
     return turns
 
 
-def _turn(fields: list[str], origin: str) -> RttmTurn:
+def _turn(fields: list[str], origin: str) -> tuple[str, Turn]:
     """Tools write names and file ids with spaces in them, so the fields are found from the two ``<NA>``."""
     blanks = (n for n in range(5, len(fields) - 2) if fields[n].upper() == fields[n + 1].upper() == "<NA>")
     at = next(blanks, 5)
@@ -71,7 +62,7 @@ def _turn(fields: list[str], origin: str) -> RttmTurn:
     if begins + lasts > _MAX_SECONDS:
         raise CorpusError(f"{origin} ends after {begins + lasts:g} s.", "Write the times in seconds.")
     file = " ".join(fields[1 : at - 3])
-    return RttmTurn(begins, round(begins + lasts, 6), " ".join(name), file, _channel(channel, origin))
+    return file, Turn(begins, round(begins + lasts, 6), " ".join(name), _channel(channel, origin))
 
 
 def _is_value(field: str) -> bool:

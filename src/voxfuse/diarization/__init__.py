@@ -1,11 +1,12 @@
 """Who spoke when, in recordings and in live audio. Naming a voice is left to the caller."""
 
-from voxfuse.diarization.diarize import check_speakers, diarize, from_turns
-from voxfuse.diarization.pooling import speech_of
+from voxfuse.corpus import Turn
+from voxfuse.diarization.diarize import check_speakers, diarize, from_turns, observed
+from voxfuse.diarization.pooling import clear_speech
 from voxfuse.diarization.segmenter import DetectorSegmenter, PyannoteSegmenter, Segmenter
 from voxfuse.diarization.several import observe_checked
-from voxfuse.diarization.turns import Timeline, Turn, Voice
-from voxfuse.diarization.voices import Diarization, FoundVoice, Label, VoiceTurn, stranger_labels
+from voxfuse.diarization.turns import Timeline, Voice
+from voxfuse.diarization.voices import Diarization, FoundVoice, Label, stranger_labels, with_clear_spans
 
 __all__ = [
     "DetectorSegmenter",
@@ -17,11 +18,12 @@ __all__ = [
     "Timeline",
     "Turn",
     "Voice",
-    "VoiceTurn",
     "check_speakers",
+    "clear_speech",
     "diarize",
     "from_turns",
     "observe_checked",
-    "speech_of",
+    "observed",
     "stranger_labels",
+    "with_clear_spans",
 ]

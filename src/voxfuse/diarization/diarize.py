@@ -1,21 +1,21 @@
 """Find a recording's voices and their turns, or take them from another tool."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from voxfuse.audio import Recording, Segment
-from voxfuse.corpus.rttm import RttmTurn
+from voxfuse.corpus import Turn
 from voxfuse.diarization.assign import turns_by_voice
 from voxfuse.diarization.cells import speech_on
-from voxfuse.diarization.pooling import clear_spans, pooled
+from voxfuse.diarization.pooling import pooled
 from voxfuse.diarization.segmenter import Segmenter
-from voxfuse.diarization.spans import total_seconds, union, within
+from voxfuse.diarization.spans import union, within
 from voxfuse.diarization.turns import as_field
-from voxfuse.diarization.voices import Diarization, FoundVoice, VoiceTurn
+from voxfuse.diarization.voices import Diarization, FoundVoice, with_clear_spans
 from voxfuse.errors import CorpusError, UsageError
 from voxfuse.frontend import Utterance
 from voxfuse.parallel import Executor, Local, Progress
@@ -38,7 +38,6 @@ def diarize(
     segmenter: Segmenter,
     *,
     speakers: int | None = None,
-    observe: bool = True,
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Diarization:
@@ -47,13 +46,11 @@ def diarize(
     Parameters
     ----------
     system : System
-        It embeds the windows, and observes the voices.
+        It embeds the windows.
     recording : Recording
     segmenter : Segmenter
     speakers : int, optional
         How many people speak. No more are found, unless more sides than that have speech.
-    observe : bool
-        Whether to give each voice the observation by which it can be named.
     executor : Executor, optional
         Where the pieces of the recording are heard. By default, on this thread.
     progress : callable, optional
@@ -65,8 +62,8 @@ def diarize(
     Examples
     --------
     >>> found = diarize(System(), Recording("meeting.wav"), DetectorSegmenter())
-    >>> found.turns[0]
-    VoiceTurn(start=0.31, end=4.2, voice=0, channel=1)
+    >>> found.voices[0].turns[0]
+    Segment(start=0.31, end=4.2)
     """
     check_speakers(speakers)
     executor = executor or Local(1)
@@ -78,22 +75,17 @@ def diarize(
         for turns in turns_by_voice(speech, speakers=most):
             at = recording.start
             talks.append(_Talk([Segment(round(at + start, 2), round(at + end, 2)) for start, end in turns], side))
-    found = _diarization(recording, sorted(talks))
-    return _observed(system, recording, found, executor) if observe else found
+    return _diarization(recording, sorted(talks))
 
 
-def from_turns(
-    system: System, recording: Recording, turns: Sequence[RttmTurn], *, executor: Executor | None = None
-) -> tuple[Diarization, list[str]]:
-    """Observe the voices of another tool's diarization.
+def from_turns(recording: Recording, by_recording: Mapping[str, Sequence[Turn]]) -> tuple[Diarization, list[str]]:
+    """Take the voices of another tool's diarization.
 
     Parameters
     ----------
-    system : System
     recording : Recording
-    turns : sequence of RttmTurn
-        If they are of several recordings, those are taken whose id is this one's name without its extension.
-    executor : Executor, optional
+    by_recording : dict
+        Turns by their recording's id. Of several, that is taken whose id is this one's name without its extension.
 
     Returns
     -------
@@ -101,7 +93,7 @@ def from_turns(
     labels : list of str
         What the other tool calls each voice.
     """
-    turns = _turns_of(recording, turns)
+    turns = _turns_of(recording, by_recording)
     whole, spans = [Segment(recording.start, recording.start + recording.seconds)], defaultdict(list)
     for turn in turns:
         spans[turn.channel, turn.speaker].append((turn.start, turn.end))
@@ -115,8 +107,18 @@ def from_turns(
     if len(talks) > MAX_SPEAKERS:
         raise CorpusError(f"The turns are of more than {MAX_SPEAKERS} speakers.", "Give a part of the recording.")
     talks.sort()
-    found = _observed(system, recording, _diarization(recording, talks), executor or Local(1))
-    return found, [talk.label for talk in talks]
+    return _diarization(recording, talks), [talk.label for talk in talks]
+
+
+def observed(system: System, recording: Recording, found: Diarization, executor: Executor | None = None) -> Diarization:
+    """Give each voice the observation of its clear spans, by which it can be named."""
+    speech: dict[FoundVoice, Utterance] = {}
+    for side in {voice.channel for voice in found.voices}:
+        own = [voice for voice in found.voices if voice.channel == side]
+        speech |= zip(own, pooled(recording, side, [sorted(voice.clear_spans) for voice in own]), strict=True)
+    observations = (executor or Local(1)).map(partial(_observation, system), [speech[voice] for voice in found.voices])
+    voices = [replace(voice, observation=own) for voice, own in zip(found.voices, observations, strict=True)]
+    return replace(found, voices=voices)
 
 
 def check_speakers(speakers: int | None) -> None:
@@ -125,12 +127,13 @@ def check_speakers(speakers: int | None) -> None:
         raise UsageError(f"The number of speakers must be from 1 to {MAX_SPEAKERS}.", "Correct it, or give none.")
 
 
-def _turns_of(recording: Recording, turns: Sequence[RttmTurn]) -> Sequence[RttmTurn]:
-    if len({turn.file for turn in turns}) <= 1:
-        return turns
+def _turns_of(recording: Recording, by_recording: Mapping[str, Sequence[Turn]]) -> Sequence[Turn]:
+    if len(by_recording) <= 1:
+        return next(iter(by_recording.values()), [])
     name = Path(recording.name)
-    if own := [turn for turn in turns if as_field(turn.file) in (as_field(name.stem), as_field(name.name))]:
-        return own
+    for file, turns in by_recording.items():
+        if as_field(file) in (as_field(name.stem), as_field(name.name)):
+            return turns
     cause = f"The turns are of several recordings, and none is called {name.stem!r}."
     raise CorpusError(cause, "Keep only the lines of this recording.")
 
@@ -145,25 +148,8 @@ def _on_their_sides(recording: Recording, talks: Sequence[_Talk]) -> Iterator[_T
 
 
 def _diarization(recording: Recording, talks: Sequence[_Talk]) -> Diarization:
-    turns = sorted(VoiceTurn(*span, voice, talk.channel) for voice, talk in enumerate(talks) for span in talk.turns)
-    clear = {
-        side: iter(clear_spans([talk.turns for talk in talks if talk.channel == side])) for side in recording.sides
-    }
-    voices = []
-    for talk in talks:
-        longest_first = sorted(next(clear[talk.channel]), key=lambda span: -span.seconds)
-        voices.append(FoundVoice(talk.channel, round(total_seconds(talk.turns), 2), longest_first, None))
-    return Diarization(recording.name, round(recording.start + recording.seconds, 2), turns, voices, recording.notices)
-
-
-def _observed(system: System, recording: Recording, found: Diarization, executor: Executor) -> Diarization:
-    heard: dict[FoundVoice, Utterance] = {}
-    for side in {voice.channel for voice in found.voices}:
-        own = [voice for voice in found.voices if voice.channel == side]
-        heard |= dict(zip(own, pooled(recording, side, [sorted(voice.clear_spans) for voice in own]), strict=True))
-    observations = executor.map(partial(_observation, system), [heard[voice] for voice in found.voices])
-    voices = [replace(voice, observation=own) for voice, own in zip(found.voices, observations, strict=True)]
-    return replace(found, voices=voices)
+    voices = with_clear_spans([FoundVoice(talk.channel, talk.turns) for talk in talks])
+    return Diarization(recording.name, round(recording.start + recording.seconds, 2), voices, recording.notices)
 
 
 def _observation(system: System, voice: Utterance) -> Observation | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from voxfuse.audio import Audio, Recording, Segment
+from voxfuse.audio import Recording, Segment
 from voxfuse.diarization.spans import total_seconds, union, within, without
 from voxfuse.diarization.turns import Timeline
 from voxfuse.errors import EnrolmentError
@@ -38,8 +38,8 @@ def pooled(recording: Recording, channel: int, voices: Sequence[Sequence[Segment
     return [pool.utterance() for pool in pools]
 
 
-def speech_of(recording: Recording, timeline: Timeline, voice: str) -> Audio:
-    """What a speaker of a timeline says alone, end to end, on the channel where that is most."""
+def clear_speech(timeline: Timeline, voice: str) -> tuple[int, list[Segment]]:
+    """The channel on which a speaker of a timeline says most alone, and those spans."""
     timeline.require(voice)
     by_channel = {}
     for channel in sorted({turn.channel for turn in timeline.turns if turn.speaker == voice}):
@@ -51,4 +51,4 @@ def speech_of(recording: Recording, timeline: Timeline, voice: str) -> Audio:
     if not spans:
         step = "Enrol them from another recording."
         raise EnrolmentError(f"{voice} never speaks alone in {timeline.file}.", step, code="no_speech")
-    return recording.joined(channel, [Segment(start - recording.start, end - recording.start) for start, end in spans])
+    return channel, spans

@@ -8,19 +8,10 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from voxfuse.corpus import Turn
 from voxfuse.diarization.spans import total_seconds, union
 from voxfuse.errors import UsageError
 from voxfuse.files import written_whole
-
-
-@dataclass(frozen=True)
-class Turn:
-    """A speaker's turn, in seconds of the file, on a channel that counts from 1."""
-
-    start: float
-    end: float
-    speaker: str
-    channel: int = 1
 
 
 @dataclass(frozen=True)

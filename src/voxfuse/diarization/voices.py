@@ -1,23 +1,16 @@
-"""What diarization finds: numbered voices and their turns."""
+"""What diarization finds: voices with their turns, and no names."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import count, islice
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import NamedTuple
 
 from voxfuse.audio import Segment
-from voxfuse.diarization.turns import Timeline, Turn
+from voxfuse.corpus import Turn
+from voxfuse.diarization.pooling import clear_spans
+from voxfuse.diarization.turns import Timeline
 from voxfuse.pipeline import Observation
-
-
-class VoiceTurn(NamedTuple):
-    """A turn in seconds of the source, by a voice that counts from 0, on a channel that counts from 1."""
-
-    start: float
-    end: float
-    voice: int
-    channel: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +21,18 @@ class FoundVoice:
     ----------
     channel : int
         The channel that it is on, counted from 1.
-    talk_seconds : float
-        The length of its turns together.
+    turns : list of Segment
+        In order, in seconds of the source.
     clear_spans : list of Segment
-        Where it speaks alone, in seconds of the source, longest first.
+        Where it speaks alone, longest first.
     observation : Observation or None
-        Of those spans. None if they hold too little speech, or if no observations were asked for.
+        Of those spans. None if they hold too little speech, or have not been observed.
     """
 
     channel: int
-    talk_seconds: float
-    clear_spans: list[Segment]
-    observation: Observation | None
+    turns: list[Segment]
+    clear_spans: list[Segment] = field(default_factory=list)
+    observation: Observation | None = None
 
 
 class Label(NamedTuple):
@@ -60,31 +53,36 @@ class Diarization:
         What results call the recording.
     seconds : float
         Where it ends.
-    turns : list of VoiceTurn
-        In the order of their starts. Those of different voices may overlap.
     voices : list of FoundVoice
-        In the order in which they first speak.
+        In the order in which they first speak. Their turns may overlap.
     notices : list of str
     """
 
     file: str
     seconds: float
-    turns: list[VoiceTurn]
     voices: list[FoundVoice]
     notices: list[str]
 
     def timeline(self, labels: Sequence[Label]) -> Timeline:
-        """The turns under a label for each voice. Voices with one label are one speaker. ``voices`` is not read."""
-        turns = [Turn(turn.start, turn.end, labels[turn.voice].speaker, turn.channel) for turn in self.turns]
-        llrs: dict[str, list[float]] = defaultdict(list)
-        for label in labels:
+        """The turns under a label for each voice. Voices with one label are one speaker."""
+        turns, llrs = [], defaultdict[str, list[float]](list)
+        for voice, label in zip(self.voices, labels, strict=True):
+            turns += [Turn(start, end, label.speaker, voice.channel) for start, end in voice.turns]
             if label.known:
                 llrs[label.speaker] += [] if label.llr is None else [label.llr]
         known = {name: max(own, default=None) for name, own in llrs.items()}
         return Timeline.of(self.file, self.seconds, turns, known, self.notices)
 
 
-def stranger_labels(voices: int, taken: Callable[[str], bool]) -> list[Label]:
-    """``unknown-1``, ``unknown-2`` and so on for so many voices, passing over labels that are ``taken``."""
-    free = (label for number in count(1) if not taken(label := f"unknown-{number}"))
-    return [Label(label) for label in islice(free, voices)]
+def with_clear_spans(voices: Sequence[FoundVoice]) -> list[FoundVoice]:
+    """The voices of one recording, each with the spans in which no other is heard on its channel."""
+    clear: dict[FoundVoice, list[Segment]] = {}
+    for channel in {voice.channel for voice in voices}:
+        together = [voice for voice in voices if voice.channel == channel]
+        clear |= zip(together, clear_spans([voice.turns for voice in together]), strict=True)
+    return [replace(voice, clear_spans=sorted(clear[voice], key=lambda span: -span.seconds)) for voice in voices]
+
+
+def stranger_labels(taken: Callable[[str], bool]) -> Iterator[Label]:
+    """``unknown-1``, ``unknown-2`` and so on without end, passing over labels that are ``taken``."""
+    return (Label(label) for number in count(1) if not taken(label := f"unknown-{number}"))

@@ -72,10 +72,11 @@ def read_conversations(entries: Sequence[Entry]) -> list[Conversation]:
 
 def _turns_of(entry: Entry, path: Path) -> list[Labelled]:
     """One file may list several recordings, or both sides of a call of which the row names one."""
-    turns = read_rttm(path)
-    if len({turn.file for turn in turns}) > 1:
+    by_recording = read_rttm(path)
+    turns = next(iter(by_recording.values()), [])
+    if len(by_recording) > 1:
         ids = {entry.path.stem, entry.path.name, "_".join(entry.path.stem.split()), entry.key}
-        if not (turns := [turn for turn in turns if turn.file in ids]):
+        if not (turns := [turn for file, own in by_recording.items() if file in ids for turn in own]):
             cause = f"{path} lists several recordings, and none is {entry.path.stem}."
             raise CorpusError(cause, "Keep only this recording's lines.")
     if entry.clip.channel and len({turn.channel for turn in turns}) > 1:

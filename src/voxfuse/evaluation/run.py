@@ -20,9 +20,9 @@ from voxfuse.parallel import Executor, Local, Progress, tracked
 from voxfuse.pipeline import Observation, References, System, decide
 from voxfuse.pipeline.arrays import NamedArrays, to_arrays
 from voxfuse.recognizer import Recognizer
-from voxfuse.recognizer.probe import probes_of
-from voxfuse.recognizer.setup import SetupLoader
 from voxfuse.runtime.embedder import Device
+from voxfuse.workflows.probe import probes_of
+from voxfuse.workflows.setup import SetupLoader
 
 _BY_COSINE = "voxfuse has no calibration for this neural model, so it is scored by the cosine of its embeddings."
 _KEPT_REFERENCES = 64  # each keeps how alike its speakers are, which is costly to work out
@@ -66,7 +66,7 @@ def run_product(
     """
     plan.check_audio()
     setup = SetupLoader(model, system, device, progress, notify).for_new_gallery()
-    experts, store, executor = setup.system(), Cache(cache), executor or Local()
+    experts, store, executor = setup.system, Cache(cache), executor or Local()
     recognizer = partial(Recognizer, system=system, device=device, executor=executor, progress=progress)
     uncalibrated = None if experts.model else setup.model
     outcomes = {}

@@ -1,22 +1,24 @@
 """One SQLite connection that follows a path: opening, migrating and transactions."""
 
+import json
 import os
+import secrets
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from voxfuse.errors import GalleryError
-from voxfuse.files import written_whole
-from voxfuse.gallery import failures
-from voxfuse.gallery.names import search_key, sort_key
-from voxfuse.gallery.schema import APPLICATION_ID, MIGRATIONS, statements
+from voxfuse.errors import GalleryError, Notice
+from voxfuse.gallery import failures, journal
+from voxfuse.gallery.formats import APPLICATION_ID, FUNCTIONS, MIGRATIONS, statements
 from voxfuse.gallery.waiting import Waiter, primary_code
 
+AMONG = "IN (SELECT value FROM json_each(?))"
+"""Tests a column against a list or a set, which may be longer than SQLite's limit on parameters."""
+
 _PRAGMAS = (
-    "foreign_keys = ON",
     "secure_delete = ON",
     "synchronous = EXTRA",  # FULL does not flush the deletion of the journal, and that is the commit
     "fullfsync = ON",  # on macOS, a plain flush stops at the drive's cache
@@ -33,7 +35,7 @@ class _FileState(NamedTuple):
 
 
 class Database:
-    """The file that is at a path now. Threads may share it.
+    """The file that is at a path now, which is opened when it is first needed. Threads may share it.
 
     The rollback journal is used because, unlike WAL, it outlives no change. Each commit leaves a random stamp in
     the file's history. A file that lacks the last stamp seen is another one, or an older copy.
@@ -42,9 +44,10 @@ class Database:
     ----------
     path : Path or None
         None for a database in memory.
-    create : bool
-        Whether to make the file if it is missing.
     waiter : Waiter, optional
+        It also tells of an upgrade.
+    upgrade : bool
+        Whether an older format is brought up to date.
 
     Attributes
     ----------
@@ -54,30 +57,34 @@ class Database:
 
     _connection: sqlite3.Connection
 
-    def __init__(self, path: Path | None, *, create: bool, waiter: Waiter | None = None) -> None:
+    def __init__(self, path: Path | None, waiter: Waiter | None = None, *, upgrade: bool = True) -> None:
         self.path, self.replacements = path, 0
         self.file = path.absolute() if path else None
-        self._waiter, self._lock = waiter or Waiter(), threading.RLock()
+        self.waiter, self._lock, self._upgrades = waiter or Waiter(), threading.RLock(), upgrade
         self._is_held = self._is_connected = self._is_closed = self._is_copy = self._is_writing = False
         self._may_wait = True
         self._state: _FileState | None = None
         self._last_commit: tuple[int, int] | None = None
-        self.reach(create=create)
 
     def close(self) -> None:
         """Let go of the file for good."""
         with self._lock:
-            self._disconnect()
+            self.disconnect()
             self._is_closed = True
 
-    def reach(self, *, create: bool = False) -> None:
-        """Fail unless there is a gallery at the path now. With ``create``, make one if there is none."""
-        with self.held(create=create):
-            pass
+    def disconnect(self) -> None:
+        """Let go of the file until it is next needed."""
+        with self._lock:
+            if self._is_connected:
+                self._connection.close()
+            self._is_connected = self._is_copy = False
 
     @contextmanager
     def held(self, *, create: bool = False, wait: bool = True) -> Iterator[None]:
-        """Keep other threads out and the connection as it is. Unless told to ``wait``, fail if the file is locked."""
+        """Keep other threads out and the connection as it is.
+
+        Without ``create`` a missing file is an error. Unless told to ``wait``, so is a locked one.
+        """
         with self._lock:
             was_held, could_wait = self._is_held, self._may_wait
             try:
@@ -92,9 +99,13 @@ class Database:
                 self._is_held, self._may_wait = was_held, could_wait
 
     def rows(self, query: str, *values: object) -> list[Any]:
-        """Run a statement, and give all its rows as tuples."""
+        """Run a statement, and give all its rows as tuples. A list or a set among the values is for ``AMONG``."""
         with self.held():
-            return self._run(query, values)
+            return self._run(query, [json.dumps([*own]) if isinstance(own, list | set) else own for own in values])
+
+    def column(self, query: str, *values: object) -> list[Any]:
+        """The first column of each row."""
+        return [row[0] for row in self.rows(query, *values)]
 
     def value(self, query: str, *values: object) -> Any:
         """The first column of the first row, or None."""
@@ -117,37 +128,52 @@ class Database:
         cache : bool
             Whether all that it writes can be computed again. A read-only gallery then takes it in memory.
         """
-        with self.held():
+        with self.held(), ExitStack() as note:
             if self._connection.in_transaction:
                 with self.held(wait=self._is_writing or not write):  # a reader that waits to write deadlocks
                     yield
                 return
             try:
                 self._begin(write, cache)
-                changes = self._connection.total_changes
+                changes, stamp = self._connection.total_changes, secrets.randbits(63)
+                if write and not self._is_copy:
+                    note.enter_context(journal.noted(self.file, [journal.last_stamp(self._connection), stamp]))
                 yield
-                self._commit(changed=cache or self._connection.total_changes != changes)
+                self._commit(stamp if cache or self._connection.total_changes != changes else None)
             finally:
                 self._connection.rollback()
                 if self._is_copy:
                     self._run("PRAGMA query_only = ON")
 
-    def backup(self, target: Path) -> None:
-        """Write a consistent copy that only its owner can read, or nothing."""
+    @contextmanager
+    def pragma(self, name: str, meanwhile: str) -> Iterator[None]:
+        """Change a setting of the connection for the length of a block."""
         with self.held():
+            before = self.value(f"PRAGMA {name}")
+            self._run(f"PRAGMA {name} = {meanwhile}")
             try:
-                target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                with written_whole(target, private=True, overwrite=False) as draft, closing(_connect(draft)) as copy:
-                    copy.execute("PRAGMA journal_mode = OFF")
-                    self._copy_to(copy)
-            except (sqlite3.Error, OSError) as error:
-                raise failures.explained(error, target) from error
+                yield
+            finally:
+                self._run(f"PRAGMA {name} = {before}")
+
+    def vacuum(self) -> None:
+        """Rewrite the file. That takes a temporary copy and a journal, each up to its size."""
+        with self.pragma("temp_store", "FILE"):
+            stamp = self.value("SELECT stamp FROM history ORDER BY commit_number DESC LIMIT 1")
+            with journal.noted(self.file, [stamp]):
+                self._run("VACUUM")
+
+    def copy_to(self, other: sqlite3.Connection) -> None:
+        """Fill another database with one state of this one, while others go on using it."""
+        with self.transaction(write=False):
+            self._run("SELECT count(*) FROM sqlite_master")  # waits for the lock that the copying needs
+            self._connection.backup(other, pages=_BACKUP_STEP_PAGES, progress=lambda *_: None)  # steps let Ctrl-C in
 
     def _run(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         def attempt() -> list[Any]:
             return self._connection.execute(query, values).fetchall()
 
-        return self._waiter.retry(attempt) if self._may_wait else attempt()
+        return self.waiter.retry(attempt) if self._may_wait else attempt()
 
     def _begin(self, write: bool, cache: bool) -> None:
         self._is_writing = write
@@ -162,33 +188,25 @@ class Database:
                 raise
             self._connection.rollback()
             self._move_to_memory()
-            self._run("BEGIN IMMEDIATE")
+            self._begin(write, cache)
 
-    def _commit(self, *, changed: bool) -> None:
-        if not changed:
+    def _commit(self, stamp: int | None) -> None:
+        if stamp is None:
             self._run("COMMIT")
             return
-        (stamped,) = self._run("INSERT INTO history VALUES (NULL, random()) RETURNING commit_number, stamp")
+        (stamped,) = self._run("INSERT INTO history VALUES (NULL, ?) RETURNING commit_number, stamp", [stamp])
         self._run("DELETE FROM history WHERE commit_number <= ?", [stamped[0] - _HISTORY_COMMITS])
         self._run("COMMIT")
         self._last_commit, state = stamped, _state_of(self.file)
         if state and self._state and state.identity == self._state.identity and not self._is_copy:
             self._state = state
 
-    def _copy_to(self, other: sqlite3.Connection) -> None:
-        self._run("SAVEPOINT copying")
-        try:
-            self._run("SELECT count(*) FROM sqlite_master")  # waits for the lock that the copying needs
-            self._connection.backup(other, pages=_BACKUP_STEP_PAGES, progress=lambda *_: None)  # steps let Ctrl-C in
-        finally:
-            self._connection.rollback()
-
     def _move_to_memory(self) -> None:
-        copy = _connect(None)
-        self._copy_to(copy)
+        copy, checks_keys = connect(None), self.value("PRAGMA foreign_keys")
+        self.copy_to(copy)
         self._connection.close()
         self._connection, self._is_copy = copy, True
-        self._configure()
+        self._configure(checks_keys)
 
     def _follow_path(self, create: bool) -> None:
         """Connect anew if anyone else has touched the file: SQLite would not notice that it was swapped."""
@@ -197,47 +215,50 @@ class Database:
         state = _state_of(self.file)
         if self._is_connected and state == self._state:
             return
-        self._disconnect()
+        self.disconnect()
         if not create and not (state and state.size):
             raise failures.missing(self.path)
-        if self.file and not (state and state.size):
+        if self.file and state and state.size:
+            journal.discard_if_foreign(self.file)
+        elif self.file:
             _make_private_file(self.file)
         self._state = _state_of(self.file)
-        self._connection, self._is_connected = _connect(self.file), True
+        self._connection, self._is_connected = connect(self.file), True
         try:
             self._prepare(create)
         except BaseException:
-            self._disconnect()
+            self.disconnect()
             raise
-
-    def _disconnect(self) -> None:
-        if self._is_connected:
-            self._connection.close()
-        self._is_connected = self._is_copy = False
 
     def _prepare(self, create: bool) -> None:
         seen, version = self._last_commit, self._version()
         if version == 0 and not create:
             raise failures.missing(self.path)
-        self._configure()
+        self._configure(checks_keys=True)
+        if not self._upgrades:
+            return
         if version < len(MIGRATIONS):
             self._migrate()
         if seen and not self._run("SELECT 1 FROM history WHERE (commit_number, stamp) = (?, ?)", seen):
             self.replacements += 1
         (self._last_commit,) = self._run("SELECT max(commit_number), stamp FROM history")
 
-    def _configure(self) -> None:
-        for pragma in _PRAGMAS:
+    def _configure(self, checks_keys: bool) -> None:
+        for pragma in (*_PRAGMAS, f"foreign_keys = {checks_keys:d}"):
             self._run(f"PRAGMA {pragma}")
 
     def _migrate(self) -> None:
-        with self.transaction(cache=True):
-            self._connection.create_function("sort_key_of", 1, sort_key)
-            self._connection.create_function("search_key_of", 1, search_key)
-            for script in MIGRATIONS[self.value("PRAGMA user_version") :]:
+        with self.pragma("foreign_keys", "OFF"), self.transaction(cache=True):
+            for name, function in FUNCTIONS.items():
+                self._connection.create_function(name, -1, function)
+            version = self.value("PRAGMA user_version")  # another program may have been quicker
+            for script in MIGRATIONS[version:]:
                 for statement in statements(script):
                     self._run(statement)
             self._run(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        if 0 < version < len(MIGRATIONS) and not self._is_copy:
+            cause = f"The gallery was upgraded from format {version} to {len(MIGRATIONS)}. An older voxfuse refuses it."
+            self.waiter.notify(Notice(cause, code="gallery_upgraded"))
 
     def _version(self) -> int:
         with self.transaction(write=False):
@@ -252,7 +273,7 @@ class Database:
         return version
 
 
-def _connect(file: Path | None) -> sqlite3.Connection:
+def connect(file: Path | None) -> sqlite3.Connection:
     """By a plain path, since SQLite refuses the URI of a Windows share."""
     address = file.absolute() if file else ":memory:"
     return sqlite3.connect(address, timeout=0, isolation_level=None, check_same_thread=False)

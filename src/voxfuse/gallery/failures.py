@@ -46,5 +46,15 @@ def damaged(path: Path | None = None) -> GalleryError:
     return _error(*_DAMAGED, path)
 
 
+def changed_meanwhile(what: str) -> GalleryError:
+    """What some work began from is no longer there when its result is to be stored."""
+    return GalleryError(f"{what} in the meantime.", "Run this again.", code="changed_meanwhile")
+
+
+def may_lack_room(error: GalleryError) -> bool:
+    """Whether a full disk could be the cause. A quota or a limit on file size shows as a plain I/O error."""
+    return error.code in ("disk_full", GalleryError.code)
+
+
 def _error(cause: str, next_step: str, code: str, path: Path | None) -> GalleryError:
     return GalleryError(cause, next_step, code=code, path=path)

@@ -25,8 +25,8 @@ class Waiter:
         Told once in each wait that is long enough to notice.
     """
 
-    def __init__(self, notify: Callable[[str], None] | None = None) -> None:
-        self._notify, self._patience_seconds = notify, PATIENCE_SECONDS
+    def __init__(self, notify: Callable[[str], None] = lambda notice: None) -> None:
+        self.notify, self._patience_seconds = notify, PATIENCE_SECONDS
 
     def cancel(self) -> None:
         """From now on, give up any wait that is longer than for an ordinary commit. Any thread may call this."""
@@ -42,8 +42,8 @@ class Waiter:
                 waited = time.monotonic() - began
                 if primary_code(error) != sqlite3.SQLITE_BUSY or waited > self._patience_seconds:
                     raise
-            if self._notify and waited >= SILENT_SECONDS and not told:
-                self._notify(WAITING)
+            if waited >= SILENT_SECONDS and not told:
+                self.notify(WAITING)
                 told = True
             time.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)

@@ -1,8 +1,10 @@
 """The one decision. Every interface, the timeline, live audio, enrolment and the evaluation call ``decide``."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
@@ -16,6 +18,9 @@ from voxfuse.pipeline.manifest import Panel
 from voxfuse.pipeline.system import System
 from voxfuse.pipeline.types import Observation, Template
 
+Key = TypeVar("Key", bound=Hashable)
+"""What stands for a person, such as a name. It is passed through, and has no say in any answer."""
+
 
 @dataclass(frozen=True, eq=False)
 class _Prepared:
@@ -27,22 +32,23 @@ class _Prepared:
 
 
 @dataclass(frozen=True, eq=False)
-class References:
+class References(Generic[Key]):
     """Whom a probe is compared with. Use one for many probes, as it keeps what it works out.
 
     Parameters
     ----------
     candidates : dict
-        The template of everyone who could be named, by name. There must be at least one.
+        The template of everyone who could be named. There must be at least one. Of two that tie, the earlier wins.
     population : dict
         Templates of people from the same gallery or recording, who show what a stranger there would score.
-        A candidate who is among them has the same name in both.
+        A candidate who is among them has the same key in both. The cohort takes as many as it has room for, from
+        the front, so give them in the order of ``identity.cohort``.
     speakers : int, optional
         Among how many people the false accept rate is shared, if the candidates are a shortlist of them.
     """
 
-    candidates: Mapping[str, Template]
-    population: Mapping[str, Template] = field(default_factory=dict)
+    candidates: Mapping[Key, Template]
+    population: Mapping[Key, Template] = field(default_factory=dict)
     speakers: int = 0
     _prepared: dict[Calibration, _Prepared] = field(default_factory=dict, init=False, repr=False)
 
@@ -51,12 +57,13 @@ class References:
 
 
 @dataclass(frozen=True, eq=False)
-class Decision:
+class Decision(Generic[Key]):
     """The evidence on each candidate, best first, and the answer at a false accept rate.
 
     Attributes
     ----------
-    names : list of str
+    names : list
+        The candidates' keys.
     llr : np.ndarray, shape (candidates,)
         The natural log of how much likelier the probe is from each than from a stranger of their population.
     right_phrase : np.ndarray, shape (candidates,)
@@ -65,18 +72,18 @@ class Decision:
         The experts that voted.
     """
 
-    names: list[str]
+    names: list[Key]
     llr: np.ndarray
     right_phrase: np.ndarray
     panel: Panel
-    references: References
+    references: References[Key]
     speakers: int
     rate: float
     _calibration: Calibration
     _trials: Trials
     _normalised: Normalised
 
-    def at(self, rate: float, *, claimed: bool = False) -> "Decision":
+    def at(self, rate: float, *, claimed: bool = False) -> Self:
         """The same evidence at another false accept rate. If ``claimed``, each candidate is judged as by verify."""
         return replace(self, rate=rate, speakers=1 if claimed else self.speakers)
 
@@ -96,7 +103,7 @@ class Decision:
         return (self.llr >= self.threshold) & self.right_phrase
 
     @property
-    def speaker(self) -> str | None:
+    def speaker(self) -> Key | None:
         """The best candidate if they pass, and None for a stranger."""
         return self.names[0] if self.accepted[0] else None
 
@@ -126,8 +133,8 @@ class Decision:
 
 
 def decide(
-    system: System, probe: Observation, references: References, rate: float, *, only: Collection[str] | None = None
-) -> Decision:
+    system: System, probe: Observation, references: References[Key], rate: float, *, only: Collection[str] | None = None
+) -> Decision[Key]:
     """Score a probe against references, and say who it is.
 
     Parameters
@@ -153,7 +160,7 @@ def decide(
     enrolled = {name for template in references.candidates.values() for name in template.by_expert}
     heard = [name for name in system.experts if name in probe.by_expert and name in enrolled]
     panel = _calibrated(system, [name for name in heard if only is None or name in only])
-    calibration, names = system.trained.calibrations[panel], sorted(references.candidates)
+    calibration, names = system.trained.calibrations[panel], list(references.candidates)
     prepared = _prepared(system, panel, references)
     scores = system.score(probe, prepared.templates, heard)
 
@@ -184,13 +191,13 @@ def _calibrated(system: System, voters: list[str]) -> Panel:
 def _prepared(system: System, panel: Panel, references: References) -> _Prepared:
     calibration = system.trained.calibrations[panel]
     if calibration not in references._prepared:
-        names, known = sorted(references.candidates), sorted(references.population)
+        names, population = list(references.candidates), references.population
         if any(system.experts[name].needs_phrase for name in panel):
             strangers = []  # they never said the phrase
         else:
-            strangers = system.strangers[: max(MAX_COHORT // 2, MAX_COHORT - len(known))]
-        known = known[: MAX_COHORT - len(strangers)]
-        rest = [references.population[name] for name in known if name not in references.candidates] + strangers
+            strangers = system.strangers[: max(MAX_COHORT // 2, MAX_COHORT - len(population))]
+        known = dict(islice(population.items(), MAX_COHORT - len(strangers)))
+        rest = [template for name, template in known.items() if name not in references.candidates] + strangers
         templates = [references.candidates[name] for name in names] + rest
         cohort = np.array(
             [n for n, name in enumerate(names) if name in known] + [*range(len(names), len(templates))], int

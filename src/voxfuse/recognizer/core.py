@@ -3,40 +3,42 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from platformdirs import user_data_path
 
 from voxfuse.audio import AudioInput
-from voxfuse.audio.source import as_many, name_of
+from voxfuse.audio.source import as_many
 from voxfuse.backend.rates import IDENTIFY_RATE, VERIFY_RATE
 from voxfuse.corpus import Corpus, Entry, clean_name, clean_phrase, read_corpus
-from voxfuse.errors import AudioError, GalleryError, ModelError, NotEnrolledError, UsageError, VoxfuseError
-from voxfuse.parallel import Executor, Local, Progress, tracked
-from voxfuse.pipeline import References, System, decide
+from voxfuse.errors import GalleryError, ModelError
+from voxfuse.parallel import Executor, Local, Progress
+from voxfuse.pipeline import References, System
 from voxfuse.recognizer.admin import GalleryAdmin
 from voxfuse.recognizer.archive import Archive
-from voxfuse.recognizer.compare import compare
-from voxfuse.recognizer.embedding import EmbeddingMaker
-from voxfuse.recognizer.enrolment import enrol_each, enrol_together
-from voxfuse.recognizer.live import LiveMethods
-from voxfuse.recognizer.probe import Probe, of_all_sides, probes_of, result_of
-from voxfuse.recognizer.results import Comparison, Embedding, Enrolment, Result
-from voxfuse.recognizer.setup import Setup, SetupLoader
+from voxfuse.recognizer.conversations import ConversationMethods
+from voxfuse.recognizer.session import Session
 from voxfuse.recognizer.speakers import Speakers
-from voxfuse.recognizer.timelines import TimelineMethods
-from voxfuse.recognizer.workspace import Workspace
 from voxfuse.runtime.embedder import Device
+from voxfuse.workflows.compare import compare
+from voxfuse.workflows.embedding import EmbeddingMaker
+from voxfuse.workflows.enroll import Offer, enrol_each, enrol_together
+from voxfuse.workflows.identify import Question, identify, identify_each, verify
+from voxfuse.workflows.matcher import rate_for
+from voxfuse.workflows.results import Comparison, Embedding, Enrolment, Result
+from voxfuse.workflows.runner import Runner
+from voxfuse.workflows.segmenters import SegmenterLoader
+from voxfuse.workflows.setup import Setup, SetupLoader
 
 _log = logging.getLogger("voxfuse")
 
 Recordings = AudioInput | Iterable[AudioInput | Entry]
 
 
-class Recognizer(TimelineMethods, LiveMethods):
+class Recognizer(ConversationMethods):
     """Enrols speakers into a gallery, and tells who is speaking. Threads and processes may share a gallery.
 
     Audio may be a path, bytes, a binary file, ``(samples, rate)``, or a ``Clip`` of any of those.
@@ -90,12 +92,11 @@ class Recognizer(TimelineMethods, LiveMethods):
     ) -> None:
         default = os.environ.get("VOXFUSE_GALLERY") or user_data_path("voxfuse") / "gallery.db"
         self.path = None if gallery == ":memory:" else Path(gallery or default).expanduser()
-        self._workspace = Workspace(
-            self.path, SetupLoader(model, system, device, progress, notify), executor or Local()
-        )
-        self._segmenter = os.fspath(segmenter or os.environ.get("VOXFUSE_SEGMENTER") or "auto")
-        self.speakers, self.gallery = Speakers(self._workspace), GalleryAdmin(self._workspace)
-        self.archive = Archive(self._workspace, self._segmenter)
+        loader = SetupLoader(model, system, device, progress, notify)
+        self._session = session = Session(self.path, loader, Runner(executor or Local(), progress, notify))
+        self._segmenters = SegmenterLoader(segmenter, loader)
+        self.speakers, self.gallery = Speakers(session), GalleryAdmin(session)
+        self.archive = Archive(session, self._segmenters)
 
     def __enter__(self) -> Self:
         return self
@@ -105,7 +106,7 @@ class Recognizer(TimelineMethods, LiveMethods):
 
     def close(self) -> None:
         """Close the gallery's file."""
-        self._workspace.close()
+        self._session.close()
 
     def enroll(
         self,
@@ -139,7 +140,10 @@ class Recognizer(TimelineMethods, LiveMethods):
         >>> voices.enroll("ada", ["ada-1.wav", "ada-2.m4a"])[-1].total_speech_seconds
         16.4
         """
-        return enrol_together(self._workspace, [Entry(a, name, phrase, session, force) for a in as_many(recordings)])
+        offers = [Offer(Entry(audio, name, phrase, session, force)) for audio in as_many(recordings)]
+        enrolled = enrol_together(self._session.matcher(), offers)
+        self._session.update_guesses()
+        return enrolled
 
     def enroll_many(self, source: Corpus, *, force: bool = False) -> Iterator[Enrolment]:
         """Enrol a labelled corpus, a speaker at a time, as the result is iterated.
@@ -160,8 +164,8 @@ class Recognizer(TimelineMethods, LiveMethods):
         --------
         >>> refused = [done.file for done in voices.enroll_many("voices/") if done.status == "error"]
         """
-        entries = read_corpus(source, labelled=True, notify=self._workspace.notify)
-        return enrol_each(self._workspace, [replace(entry, force=entry.force or force) for entry in entries])
+        entries = read_corpus(source, labelled=True, notify=self._session.runner.notify)
+        return self._enrolled([replace(entry, force=entry.force or force) for entry in entries])
 
     def identify(
         self,
@@ -196,9 +200,8 @@ class Recognizer(TimelineMethods, LiveMethods):
         >>> result.decision, result.speaker, result.candidates[0].llr
         ('match', 'ada', 7.1)
         """
-        phrase, rate = clean_phrase(phrase), self._workspace.rate(false_accept_rate, IDENTIFY_RATE)
-        system = self._ready(phrase, top)
-        return self._identified(system, probes_of(system, audio, phrase=bool(phrase)), phrase, top, rate, explain)
+        question = Question(rate_for(self._session.gallery, false_accept_rate, IDENTIFY_RATE), top, explain)
+        return identify(self._session.matcher_of_existing, audio, clean_phrase(phrase), question)
 
     def identify_many(
         self,
@@ -226,22 +229,9 @@ class Recognizer(TimelineMethods, LiveMethods):
         >>> [result.speaker for result in voices.identify_many(["call.wav", "other.wav"])]
         ['ada', None]
         """
-        phrase, workspace = clean_phrase(phrase), self._workspace
+        phrase, rate = clean_phrase(phrase), rate_for(self._session.gallery, false_accept_rate, IDENTIFY_RATE)
         entries = [replace(entry, phrase=clean_phrase(entry.phrase) or phrase) for entry in _entries(recordings)]
-        rate, system = workspace.rate(false_accept_rate, IDENTIFY_RATE), self._ready(phrase, top)
-        observed = workspace.executor.map(partial(_probes_or_error, system), entries)
-        for entry, probes in zip(
-            entries, tracked(observed, "Identifying", len(entries), workspace.progress), strict=True
-        ):
-            try:
-                if isinstance(probes, VoxfuseError):
-                    raise probes
-                if entry.phrase != phrase:
-                    workspace.references().require(entry.phrase)
-                result = self._identified(system, probes, entry.phrase, top, rate, explain)
-            except (AudioError, UsageError, NotEnrolledError) as error:
-                result = Result(name_of(entry.audio), "error", error=error)
-            yield result
+        yield from identify_each(self._session.matcher_of_existing, entries, phrase, Question(rate, top, explain))
 
     def verify(
         self,
@@ -271,13 +261,8 @@ class Recognizer(TimelineMethods, LiveMethods):
         >>> voices.verify("ada", "take-4.wav", phrase="open sesame").decision
         'match'
         """
-        name, phrase, workspace = clean_name(name), clean_phrase(phrase), self._workspace
-        rate, store = workspace.rate(false_accept_rate, VERIFY_RATE), workspace.references()
-        store.claimed(name, phrase)  # fail before listening, and ask again after: they may be gone
-        (probe,) = probes_of(store.system, audio, phrase=bool(phrase), one=True)
-        references = workspace.references(store.system).claimed(name, phrase)
-        decision = decide(store.system, probe.observation, references, rate) if probe.observation else None
-        return result_of(store.system, probe, decision, explain=explain)
+        question = Question(rate_for(self._session.gallery, false_accept_rate, VERIFY_RATE), explain=explain)
+        return verify(self._session.matcher_of_existing, clean_name(name), audio, clean_phrase(phrase), question)
 
     def compare(
         self, first: AudioInput, second: AudioInput, *, false_accept_rate: float | None = None, explain: bool = False
@@ -300,10 +285,11 @@ class Recognizer(TimelineMethods, LiveMethods):
         'match'
         """
         try:
-            rate = self._workspace.rate(false_accept_rate, VERIFY_RATE)
+            rate = rate_for(self._session.gallery, false_accept_rate, VERIFY_RATE)
         except GalleryError:
             rate = VERIFY_RATE
-        return compare(self._workspace.deciding(*self._setup_without_gallery()), first, second, rate, explain)
+        self._session.announce(setup := self._setup_without_gallery())
+        return compare(setup.system, first, second, rate, explain)
 
     def embed(self, audio: AudioInput) -> Embedding:
         """Give a recording's voice as a vector. It needs no gallery, and no calibration for the model.
@@ -323,68 +309,49 @@ class Recognizer(TimelineMethods, LiveMethods):
         >>> voices.embed("ada-1.wav").embedding @ voices.embed("call.wav").embedding
         0.81
         """
-        found = self._embedding_maker()(audio)
+        found = EmbeddingMaker.of(self._setup_without_gallery())(audio)
         if found.error:
             raise found.error
         return found
 
     def embed_many(self, recordings: Recordings) -> Iterator[Embedding]:
         """As ``embed`` for each of an iterable of recordings, in order and on every core, with errors as results."""
-        clips, workspace = [entry.clip for entry in _entries(recordings)], self._workspace
-        found = workspace.executor.map(self._embedding_maker(), clips)
-        return tracked(found, "Embedding", len(clips), workspace.progress)
+        clips = [entry.clip for entry in _entries(recordings)]
+        return self._session.runner.map("Embedding", EmbeddingMaker.of(self._setup_without_gallery()), clips)
 
     @property
     def system(self) -> System:
         """The experts and the calibration that decide for this gallery now."""
-        return self._workspace.system()
+        return self._session.matcher().system
 
-    def references(self, names: Iterable[str], *, phrase: str | None = None) -> References:
+    def references(self, names: Iterable[str], *, phrase: str | None = None) -> References[str]:
         """These speakers' templates under ``system``, with the gallery as their population, for ``pipeline.decide``."""
-        store = self._workspace.references()
-        store.require(phrase)
-        return store.named(names, phrase)
+        matcher = self._session.matcher_of_existing()
+        matcher.require(phrase)
+        found = matcher.named(names, phrase)
+        candidates, population = ({p.speaker: own[p] for p in own} for own in (found.candidates, found.population))
+        return References(candidates, population)
 
     def warm_up(self) -> None:
         """Load the model and the enrolled speakers now, so that the first answer does not wait for them."""
-        self._workspace.system()
-        if self._workspace.existing():
-            self._workspace.references().refresh()
+        matcher = self._session.matcher()
+        if matcher.gallery.exists():
+            matcher.enrolled.refresh()
+            self._session.update_guesses()
 
-    def _embedding_maker(self) -> EmbeddingMaker:
-        return EmbeddingMaker.of(*self._setup_without_gallery())
+    def _enrolled(self, entries: list[Entry]) -> Iterator[Enrolment]:
+        """The archive's guesses follow once, after the last of the results that are asked for."""
+        with suppress(GeneratorExit):
+            yield from enrol_each(self._session.matcher(), entries)
+        self._session.update_guesses()
 
-    def _setup_without_gallery(self) -> tuple[Setup, System]:
+    def _setup_without_gallery(self) -> Setup:
         """The gallery's setup, unless it is unusable or does not fit the options, which is beside the point here."""
         try:
-            return self._workspace.current()
+            return self._session.setup()
         except (GalleryError, ModelError):
-            setup = self._workspace.loader.for_new_gallery()
-            return setup, setup.system()
-
-    def _ready(self, phrase: str | None, top: int) -> System:
-        if top < 1:
-            raise UsageError("The number of candidates to list must be 1 or more.")
-        store = self._workspace.references()
-        store.require(phrase)
-        return store.system
-
-    def _identified(
-        self, system: System, probes: Iterable[Probe], phrase: str | None, top: int, rate: float, explain: bool
-    ) -> Result:
-        results = []
-        for probe in probes:
-            decision = self._workspace.identify(system, probe.observation, rate, phrase) if probe.observation else None
-            results.append(result_of(system, probe, decision, top=top, explain=explain))
-        return of_all_sides(results)
+            return self._session.loader.for_new_gallery()
 
 
 def _entries(recordings: Any) -> list[Entry]:
     return [given if isinstance(given, Entry) else Entry(given) for given in as_many(recordings)]
-
-
-def _probes_or_error(system: System, entry: Entry) -> list[Probe] | VoxfuseError:
-    try:
-        return probes_of(system, entry.audio, phrase=bool(entry.phrase))
-    except VoxfuseError as error:
-        return error

@@ -1,5 +1,6 @@
 """``Recognizer.speakers``: list, rename, merge and erase the enrolled."""
 
+from functools import partial
 from numbers import Integral
 
 from voxfuse.audio.encode import wav_bytes
@@ -7,9 +8,9 @@ from voxfuse.corpus import clean_name
 from voxfuse.corpus.entry import as_text
 from voxfuse.errors import NotEnrolledError, UsageError
 from voxfuse.gallery import RecordingInfo, SpeakerInfo
-from voxfuse.gallery.store import ADAPTATION_DROPPED
-from voxfuse.recognizer.archive.naming import name_archived_voices
-from voxfuse.recognizer.workspace import Workspace
+from voxfuse.recognizer.session import Session
+from voxfuse.workflows import erase
+from voxfuse.workflows.archive import relabel
 
 _MOST_ROWS = 2**62
 
@@ -17,8 +18,8 @@ _MOST_ROWS = 2**62
 class Speakers:
     """The enrolled speakers. None of this needs the neural model."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, session: Session) -> None:
+        self._session = session
 
     def count(self, *, search: str | None = None) -> int:
         """Count the speakers.
@@ -33,8 +34,8 @@ class Speakers:
         >>> voices.speakers.count()
         3
         """
-        text, gallery = _search_text(search), self._workspace.existing()
-        return gallery.count(search=text) if gallery else 0
+        text, gallery = _search_text(search), self._session.gallery
+        return gallery.enrolments.count(text) if gallery.exists() else 0
 
     def recordings(self, name: str) -> list[RecordingInfo]:
         """List the recordings of the speaker ``name``, in order of enrolment.
@@ -44,9 +45,9 @@ class Speakers:
         >>> [(info.id, info.source) for info in voices.speakers.recordings("ada")]
         [(1, 'ada-1.wav'), (2, 'ada-2.m4a')]
         """
-        gallery = self._workspace.gallery()
-        with gallery.transaction(write=False):
-            return gallery.recordings(gallery.id_of(clean_name(name)))
+        gallery = self._session.existing()
+        with gallery.reading():
+            return gallery.enrolments.of(gallery.enrolments.speaker(clean_name(name)).id)
 
     def export(self, name: str, recording: int) -> bytes:
         """Give one recording as it was enrolled.
@@ -66,9 +67,9 @@ class Speakers:
         --------
         >>> Path("ada.wav").write_bytes(voices.speakers.export("ada", 1))
         """
-        gallery = self._workspace.gallery()
-        with gallery.transaction(write=False):
-            stored = gallery.stored_audio(gallery.recording_of(clean_name(name), recording).id)
+        gallery = self._session.existing()
+        with gallery.reading():
+            stored = gallery.enrolments.audio(gallery.enrolments.one_of(clean_name(name), recording).id)
         if stored is None:
             raise NotEnrolledError(f"Recording {recording} has just been removed.", code="no_such_recording")
         return wav_bytes(stored.decoded())
@@ -80,7 +81,9 @@ class Speakers:
         --------
         >>> voices.speakers.rename("ada", "Ada Lovelace")
         """
-        self._workspace.gallery().rename(clean_name(old), clean_name(new))
+        gallery = self._session.existing()
+        with gallery.changing():
+            relabel.rename(gallery, gallery.people.require(clean_name(old)), clean_name(new))
 
     def merge(self, name: str, into: str) -> SpeakerInfo:
         """Make one speaker of two names that are one person's.
@@ -103,24 +106,49 @@ class Speakers:
         >>> voices.speakers.merge("Ada", "ada").recordings
         3
         """
-        return self._workspace.gallery().merge(clean_name(name), clean_name(into))
+        with self._session.changing() as gallery:
+            gone, kept = (gallery.people.require(clean_name(own)) for own in (name, into))
+            notices, merged = relabel.merge_speakers(gallery, gone, kept), gallery.enrolments.summary(kept)
+        for notice in notices:
+            self._session.runner.notify(notice)
+        return merged
 
-    def remove(self, name: str, *, recording: int | None = None) -> None:
-        """Erase a speaker, so that no byte of them stays in the gallery's file.
+    def unmerge(self, name: str) -> SpeakerInfo:
+        """Undo the merge in which ``name`` went. They get back what they brought, but for a recording that both had.
+
+        Examples
+        --------
+        >>> voices.speakers.unmerge("Ada").recordings
+        1
+        """
+        with self._session.changing() as gallery:
+            person = gallery.people.formerly_named(clean_name(name)) or gallery.people.require(clean_name(name))
+            relabel.unmerge(gallery, person)
+            return gallery.enrolments.summary(person)
+
+    def remove(self, name: str, *, recording: int | None = None, dry_run: bool = False) -> erase.Erasure:
+        """Erase a speaker, and the archived voices that bear their name, so that no byte of them stays in the file.
 
         Parameters
         ----------
         name : str
         recording : int, optional
-            Erase only the recording with this id. A speaker goes with their last one.
+            Erase only the enrolled recording with this id. Without any, they are no longer enrolled, and their voices
+            stay in the archive.
+        dry_run : bool
+            Whether only to say what would go.
+
+        Returns
+        -------
+        Erasure
 
         Examples
         --------
-        >>> voices.speakers.remove("ada")
+        >>> [voice.label for voice in voices.speakers.remove("ada", dry_run=True).voices]
+        ['voice-1']
         """
-        name_archived_voices(self._workspace)  # so that their voices in the archive are known, and go too
-        if self._workspace.gallery().remove(clean_name(name), recording):
-            self._workspace.notify(ADAPTATION_DROPPED)
+        choose = erase.speaker if recording is None else partial(erase.enrolled_audio, recording=recording)
+        return self._session.erase(partial(choose, name=clean_name(name)), dry_run=dry_run)
 
     def list(self, *, offset: int = 0, limit: int | None = None, search: str | None = None) -> list[SpeakerInfo]:
         """List the speakers by name, regardless of case and accents, and with numbers in their order.
@@ -142,8 +170,8 @@ class Speakers:
         ['Émile', 'Emily']
         """
         skipped, most = _row_count(offset), _row_count(_MOST_ROWS if limit is None else limit)
-        text, gallery = _search_text(search), self._workspace.existing()
-        return gallery.speakers(offset=skipped, limit=most, search=text) if gallery else []
+        text, gallery = _search_text(search), self._session.gallery
+        return gallery.enrolments.speakers(text, skipped, most) if gallery.exists() else []
 
 
 def _row_count(given: int) -> int:

@@ -10,8 +10,9 @@ from starlette.concurrency import run_in_threadpool
 
 from voxfuse.audio import Clip
 from voxfuse.gallery.names import search_key
-from voxfuse.recognizer.archive import Addition, ArchivedRecording, ArchivedTurn, ArchivedVoice
+from voxfuse.recognizer import Addition, ArchivedRecording, ArchivedTurn, ArchivedVoice
 from voxfuse.server import sound
+from voxfuse.server.erasing import ERASES, DryRun, erased
 from voxfuse.server.replies import Reply, schema_of
 from voxfuse.server.service import Clipper, Name, Rate, Served, Speakers
 from voxfuse.server.strict import StrictBody, strict_router
@@ -56,23 +57,10 @@ class Voices(_Page):
 
 
 @dataclass(frozen=True)
-class FoundTurn:
-    """A turn in seconds. `text` is null without a transcript."""
-
-    recording: int
-    file: str
-    start: float
-    end: float
-    speaker: str
-    channel: int
-    text: str | None
-
-
-@dataclass(frozen=True)
 class Turns(_Page):
     """Some of a person's turns, by recording and time."""
 
-    turns: list[FoundTurn]
+    turns: list[ArchivedTurn]
 
 
 class Naming(StrictBody):
@@ -154,10 +142,10 @@ async def archived_waveform(service: Served, recording: Id) -> sound.Waveform:
     return await service.work(sound.waveform, await run_in_threadpool(service.voices.archive.audio, recording))
 
 
-@router.delete("/archive/recordings/{recording}", status_code=204)
-async def remove_from_archive(service: Served, recording: Id) -> None:
+@router.delete("/archive/recordings/{recording}", **ERASES)
+async def remove_from_archive(service: Served, recording: Id, dry_run: DryRun = False) -> Response:
     """Erase a recording's turns, transcript and voiceprints, what was enrolled from it, and a kept upload."""
-    await run_in_threadpool(service.voices.archive.remove, recording)
+    return await erased(service.voices.archive.remove, recording, dry_run=dry_run)
 
 
 @router.post("/archive/recordings/{recording}/detach", response_model=ArchivedVoice)
@@ -220,15 +208,22 @@ async def merge_voices(service: Served, reply: Reply, name: Name, body: ChosenVo
         return reply(await run_in_threadpool(service.voices.archive.merge, name, body.voice))
 
 
-@router.delete("/archive/voices/{name}", status_code=204)
-async def erase_voice(service: Served, name: Name) -> None:
+@router.post("/archive/voices/{name}/unmerge", response_model=ArchivedVoice)
+async def unmerge_voice(service: Served, reply: Reply, name: Name) -> Response:
+    """Undo the merge, or the naming, by which this label came to lead to someone else."""
+    async with service.changing(name):
+        return reply(await run_in_threadpool(service.voices.archive.unmerge, name))
+
+
+@router.delete("/archive/voices/{name}", **ERASES)
+async def erase_voice(service: Served, name: Name, dry_run: DryRun = False) -> Response:
     """Erase a voice's label, name and voiceprints. Given a name, this also erases the enrolled speaker."""
     async with service.changing(name):
-        await run_in_threadpool(service.voices.archive.erase, name)
+        return await erased(service.voices.archive.erase, name, dry_run=dry_run)
 
 
 def _page_of(turns: list[ArchivedTurn], offset: int, limit: int) -> Turns:
-    page = [FoundTurn(*turn._replace(file=_shown(turn.file))) for turn in turns[offset : offset + limit]]
+    page = [replace(turn, file=_shown(turn.file)) for turn in turns[offset : offset + limit]]
     return Turns(len(turns), offset, limit, page)
 
 

@@ -10,7 +10,8 @@ from typing import Any, Literal
 
 from fastapi import Response, UploadFile
 
-from voxfuse.recognizer.archive import Addition, Archive
+from voxfuse.recognizer import Addition
+from voxfuse.recognizer.archive import Archive
 from voxfuse.server.archive import Id
 from voxfuse.server.replies import Reply, schema_of
 from voxfuse.server.service import Served, Speakers

@@ -24,6 +24,7 @@ STEPS: NextSteps = {
     "two_sides": "Choose one with the option channel.",
     "several_voices": "Enrol one of them with the option voice_at, or give force=true.",
     "other_voice": "Check the recordings, or give force=true.",
+    "erased_voice": "If it is to be known again, give force=true.",
 }
 _OPERATORS_STEP = "Tell whoever runs the service: its log has the details."
 _STATUSES: dict[type[VoxfuseError], int] = {
@@ -54,6 +55,8 @@ def status_of(error: VoxfuseError) -> int:
     """The HTTP status that goes with an error."""
     if isinstance(error, Refusal):
         return error.status
+    if error.code == "changed_meanwhile":
+        return 409
     return next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
 
 

@@ -7,6 +7,7 @@ from fastapi import Query, Response
 from starlette.concurrency import run_in_threadpool
 
 from voxfuse.gallery import RecordingInfo, SpeakerInfo
+from voxfuse.server.erasing import ERASES, DryRun, erased
 from voxfuse.server.service import Name, Served
 from voxfuse.server.strict import StrictBody, strict_router
 
@@ -61,11 +62,11 @@ def fetch_recording(service: Served, name: Name, recording: int) -> Response:
     return Response(service.voices.speakers.export(name, recording), media_type="audio/wav")
 
 
-@router.delete("/speakers/{name}/recordings/{recording}", status_code=204)
-async def remove_recording(service: Served, name: Name, recording: int) -> None:
-    """Erase one recording. A speaker goes with their last one."""
+@router.delete("/speakers/{name}/recordings/{recording}", **ERASES)
+async def remove_recording(service: Served, name: Name, recording: int, dry_run: DryRun = False) -> Response:
+    """Erase one recording. With their last one a speaker is no longer enrolled, but stays in the archive."""
     async with service.changing(name):
-        await run_in_threadpool(service.voices.speakers.remove, name, recording=recording)
+        return await erased(service.voices.speakers.remove, name, recording=recording, dry_run=dry_run)
 
 
 @router.patch("/speakers/{name}", status_code=204)
@@ -82,8 +83,15 @@ async def merge(service: Served, name: Name, body: Into) -> SpeakerInfo:
         return await run_in_threadpool(service.voices.speakers.merge, name, body.into)
 
 
-@router.delete("/speakers/{name}", status_code=204)
-async def remove(service: Served, name: Name) -> None:
-    """Erase a speaker for good."""
+@router.post("/speakers/{name}/unmerge")
+async def unmerge(service: Served, name: Name) -> SpeakerInfo:
+    """Undo the merge in which this name went."""
     async with service.changing(name):
-        await run_in_threadpool(service.voices.speakers.remove, name)
+        return await run_in_threadpool(service.voices.speakers.unmerge, name)
+
+
+@router.delete("/speakers/{name}", **ERASES)
+async def remove(service: Served, name: Name, dry_run: DryRun = False) -> Response:
+    """Erase a speaker for good, with the archived voices that bear their name."""
+    async with service.changing(name):
+        return await erased(service.voices.speakers.remove, name, dry_run=dry_run)

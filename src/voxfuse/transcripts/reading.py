@@ -93,6 +93,12 @@ class Neighbours:
         return list(dict.fromkeys(path for *_, path in sorted(found)))
 
 
+def language_of(transcript: Path, recording: Path) -> str | None:
+    """The language in the name of a recording's neighbour, such as "en" for ``a.en.vtt``."""
+    stem = _folded(transcript.stem)
+    return None if stem in (_folded(recording.name), _folded(recording.stem)) else Path(stem).suffix[1:]
+
+
 def _by_stem(folder: Path) -> dict[str, list[tuple[bool, int, Path]]]:
     """Whether a language was taken off to give the stem, the rank of the extension, and the file."""
     try:

@@ -9,7 +9,7 @@ import { isTranscript, withPeaks } from "./timelines.js";
 const inTurn = queue(1);
 
 export const voicePath = (voice) => `archive/voices/${inPath(voice)}`;
-const recordingPath = (id) => `archive/recordings/${inPath(id)}`;
+export const recordingPath = (id) => `archive/recordings/${inPath(id)}`;
 const keyOf = (upload) => `upload/${upload.id}`;
 
 export const outcomeOf = (upload) => entryOf(keyOf(upload));
@@ -22,13 +22,14 @@ export function addFiles(files) {
   return transcripts.filter((transcript) => !pairs.some((pair) => pair.transcript === transcript));
 }
 
-/** The one that has the recording's name, such as talk.srt or talk.en.vtt, unless two recordings share that. */
+/** The one that has the recording's name, such as talk.srt or talk.en.vtt, unless that fits several. */
 function transcriptOf(file, recordings, transcripts) {
   if (recordings.length === 1 && transcripts.length === 1) return transcripts[0];
   if (recordings.some((other) => other !== file && other.name === file.name)) return null;
   const fits = (name) => [file.name, stem(file.name)].includes(name);
-  return transcripts.find(({ name }) => fits(stem(name)))
-    ?? transcripts.find(({ name }) => fits(stem(name).replace(/\.[a-z]{2,3}(-\w+)?$/i, "")));
+  const withLanguage = transcripts.filter(({ name }) => fits(stem(name).replace(/\.[a-z]{2,3}(-\w+)?$/i, "")));
+  const isOneLanguage = new Set(withLanguage.map(({ name }) => stem(name))).size === 1;
+  return transcripts.find(({ name }) => fits(stem(name))) ?? (isOneLanguage ? withLanguage[0] : null);
 }
 
 export function addRecording({ file, transcript, speakers }) {
@@ -98,13 +99,21 @@ export async function nameVoice(voice, name, force) {
 }
 
 export async function mergeVoices(voice, other) {
-  const { speaker } = await call("POST", `${voicePath(voice)}/merge`, { json: { voice: other } });
+  const { speaker, notices } = await call("POST", `${voicePath(voice)}/merge`, { json: { voice: other } });
   galleryChanged({ relabelled: [voice === speaker ? other : voice, speaker] });
+  return notices;
+}
+
+export async function unmergeVoice(label) {
+  const { notices } = await call("POST", `${voicePath(label)}/unmerge`);
+  galleryChanged();
+  return notices;
 }
 
 export async function detachVoice(id, voice) {
-  await call("POST", `${recordingPath(id)}/detach`, { json: { voice } });
+  const { notices } = await call("POST", `${recordingPath(id)}/detach`, { json: { voice } });
   galleryChanged();
+  return notices;
 }
 
 export async function eraseVoice(voice) {

@@ -62,9 +62,9 @@ export async function removeSpeaker(name) {
   galleryChanged({ removed: name });
 }
 
-export async function removeRecording(name, { id }) {
+export async function removeRecording(name, { id }, isLast) {
   await call("DELETE", `${speakerPath(name)}/recordings/${id}`);
-  galleryChanged();
+  galleryChanged(isLast ? { removed: name } : {});
 }
 
 export async function addDemoVoices(signal) {

@@ -28,7 +28,7 @@ export function attempt(key, action) {
 /**
  * Opens the dialog. `dialog` has:
  * - `key`, which names the change, so that it cannot run twice at once;
- * - `title`, `text`, `verb` and `isDangerous`;
+ * - `title`, `text`, `verb` and `isDangerous`, and `details` if there are sentences on what it takes with it;
  * - `field: { label, value, suggestions(text) }`, if it asks for a name;
  * - `run(name)`, which makes the change;
  * - `waysOut`, which maps an error's code to `{ verb, run(name) }`.

@@ -20,13 +20,14 @@ export function dialogBox(dialog) {
 }
 
 function question(dialog) {
-  const { key, title, text, verb, isDangerous, field: asked, run, waysOut } = dialog;
+  const { key, title, text, details, verb, isDangerous, field: asked, run, waysOut } = dialog;
   const { status, error } = entryOf(key) ?? {};
   const isBusy = status === "busy";
   const wayOut = waysOut?.[error?.code];
   return form("form.stack", () => confirm(dialog, run),
     h("h2", { id: "dialog-title" }, title),
     text && h("p.quiet", null, text),
+    details?.map((sentence) => h("p", { dir: "auto" }, sentence)),
     asked && field(asked.label, "dialog", {
       required: true,
       pattern: ".*\\S.*",

@@ -1,10 +1,13 @@
 // What the page asks before it changes a speaker or a voice.
+import { call } from "../core/api.js";
 import { counted } from "../core/format.js";
 import { redirect } from "../core/router.js";
 import * as archive from "../model/archive.js";
 import { dismissAllOf, enrolGroups, groupsInFolder } from "../model/enrolments.js";
-import { mergeSpeakers, removeRecording, removeSpeaker, renameSpeaker, someSpeakers } from "../model/gallery.js";
-import { ask, tell, tellWithNotices } from "../model/messages.js";
+import {
+  mergeSpeakers, removeRecording, removeSpeaker, renameSpeaker, someSpeakers, speakerPath,
+} from "../model/gallery.js";
+import { ask, attempt, tell, tellWithNotices } from "../model/messages.js";
 import { stopPlaying } from "../sound/player.js";
 
 export const suggestedNames = (text) => someSpeakers("suggestions", text).value?.speakers.map(({ name }) => name) ?? [];
@@ -46,7 +49,7 @@ export function askToMerge(name) {
   ask({
     key: `speaker/${name}`,
     title: `Merge ${name} into another speaker`,
-    text: `The recordings move to the other speaker, and the name ${name} goes. This cannot be undone.`,
+    text: `The recordings move to the other speaker, and the name ${name} goes.`,
     field: { label: "The name that stays", suggestions: without(name, suggestedNames) },
     verb: "Merge",
     run: (other) => mergeSpeakers(name, other),
@@ -61,25 +64,31 @@ async function erase(name, remove) {
   tell("Deleted for good.");
 }
 
+/** Opens the dialog once the service has said what a DELETE of this path would take with it. */
+function askToErase(path, dialog) {
+  attempt(`consequences/${dialog.key}`, async (signal) => {
+    const { summary } = await call("DELETE", path, { query: { dry_run: true }, signal });
+    ask({ ...dialog, details: summary, isDangerous: true });
+  });
+}
+
 export function askToDelete(name) {
-  ask({
+  askToErase(speakerPath(name), {
     key: `speaker/${name}`,
     title: `Delete ${name}?`,
     text: "Their name, recordings and voiceprints are erased for good, in the archive too.",
     verb: "Delete",
-    isDangerous: true,
     run: () => erase(name, removeSpeaker),
   });
 }
 
 export function askToDeleteRecording(name, recording, isLast) {
-  ask({
+  askToErase(`${speakerPath(name)}/recordings/${recording.id}`, {
     key: `enrolled/${recording.id}`,
     title: `Delete ${recording.source}?`,
-    text: isLast ? `It is the last recording of ${name}, who is erased with it.` : "It is erased for good.",
+    text: isLast ? `It is the last recording of ${name}, who is no longer enrolled without it.` : "It is erased for good.",
     verb: "Delete",
-    isDangerous: true,
-    run: () => erase(isLast ? name : null, isLast ? removeSpeaker : () => removeRecording(name, recording)),
+    run: () => erase(isLast ? name : null, () => removeRecording(name, recording, isLast)),
   });
 }
 
@@ -94,7 +103,7 @@ export function askWhoItIs(voice, enrol) {
     field: { label: "Name", suggestions: suggestedNames },
     verb: "Save the name",
     run: naming(false),
-    waysOut: { other_voice: anyway, several_voices: anyway },
+    waysOut: { other_voice: anyway, several_voices: anyway, erased_voice: anyway },
   });
 }
 
@@ -109,7 +118,17 @@ export function askToMergeVoices(voice, suggested = "") {
     text: "They become one person, in every recording.",
     field: { label: "The other voice", value: suggested, suggestions: without(voice, suggestedVoices) },
     verb: "Merge",
-    run: (other) => archive.mergeVoices(voice, other),
+    run: async (other) => tellWithNotices("They are one voice now.", await archive.mergeVoices(voice, other)),
+  });
+}
+
+export function askToUnmerge(label, speaker) {
+  ask({
+    key: `voice/${label}`,
+    title: `${label} is not ${speaker}?`,
+    text: "It becomes a voice of its own again, with the turns that it brought.",
+    verb: "Unmerge",
+    run: async () => tellWithNotices(`${label} is a voice of its own again.`, await archive.unmergeVoice(label)),
   });
 }
 
@@ -119,28 +138,26 @@ export function askToDetach(id, voice) {
     title: `This is not ${voice}?`,
     text: "In this recording the voice gets a new label of its own. Other recordings stay as they are.",
     verb: "Detach",
-    run: () => archive.detachVoice(id, voice),
+    run: async () => tellWithNotices("It is someone else now.", await archive.detachVoice(id, voice)),
   });
 }
 
 export function askToEraseVoice(voice) {
-  ask({
+  askToErase(archive.voicePath(voice), {
     key: `voice/${voice}`,
     title: `Erase ${voice}?`,
     text: "Their label, name, voiceprints and enrolled recordings are erased for good. Archived recordings stay.",
     verb: "Erase",
-    isDangerous: true,
     run: () => erase(voice, archive.eraseVoice),
   });
 }
 
 export function askToRemoveArchived(id, file) {
-  ask({
+  askToErase(archive.recordingPath(id), {
     key: `removal/${id}`,
     title: `Remove ${file} from the archive?`,
     text: "Its turns, transcript, voiceprints and uploaded audio are erased, with all that was enrolled from it.",
     verb: "Remove",
-    isDangerous: true,
     async run() {
       stopPlaying();
       await archive.removeRecording(id);

@@ -10,7 +10,9 @@ import { attempt } from "../model/messages.js";
 import { avatar, button, playButton, searchBox } from "../parts/controls.js";
 import { backLink, emptiness, outcome } from "../parts/feedback.js";
 import { linkRow, longList, twoLines } from "../parts/long-list.js";
-import { askToEraseVoice, askToMergeVoices, askToNameArchived, askToRename } from "../parts/questions.js";
+import {
+  askToEraseVoice, askToMergeVoices, askToNameArchived, askToRename, askToUnmerge,
+} from "../parts/questions.js";
 import { fileSound, seek } from "../sound/player.js";
 
 const VOICES = ["archive", "voices"];
@@ -47,7 +49,7 @@ export function voices(chosen, empty) {
 }
 
 function details(voice) {
-  const { speaker, name, label, confirmed, maybe } = voice;
+  const { speaker, name, label, labels, confirmed, maybe } = voice;
   return [
     h("div.profile", null, avatar(speaker, { isNamed: Boolean(name) }),
       h("div.grow", null, h("h2", { dir: "auto" }, speaker), h("p.quiet", null, facts(name && label, factsOf(voice)))),
@@ -60,6 +62,11 @@ function details(voice) {
       button("Sample", () => attempt("sample", () => saveSample(speaker)),
         { symbol: "download", label: "Download a sample" }),
       button("Erase", () => askToEraseVoice(speaker), { symbol: "trash", kind: "wary" })),
+    labels.length > 1 && [
+      h("h3", null, "Also heard as"),
+      h("ul.rows", null, labels.slice(1).map((other) => h("li.item", { key: other }, twoLines(other),
+        button("Unmerge", () => askToUnmerge(other, speaker), { kind: "soft", label: `Unmerge ${other}` })))),
+    ],
     maybe.length > 0 && [
       h("h3", null, "May be the same person"),
       h("ul.rows", null, maybe.map(({ speaker: other }) => h("li.item", { key: other },

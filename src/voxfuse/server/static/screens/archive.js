@@ -77,7 +77,8 @@ function uploadRow(upload) {
 function progressOf({ transcript }, { status, value }) {
   if (status === "busy") return facts("Adding…", transcript && `with ${transcript.name}`);
   if (!value) return "Not added";
-  return facts(value.status === "added" ? "Added" : "It was there already", counted(value.speakers.length, "voice"));
+  return facts(value.status === "added" ? "Added" : "It was there already", counted(value.speakers.length, "voice"),
+    value.new_transcript && `given the transcript ${value.new_transcript}`);
 }
 
 function recordingRow({ id, file, seconds, added, speakers, has_transcript: hasWords }) {

@@ -1,0 +1,1 @@
+"""Who is who, as pure functions: no SQL, and no audio files."""

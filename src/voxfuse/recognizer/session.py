@@ -1,0 +1,113 @@
+"""A gallery and the system that goes with it, opened when first needed and kept current."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from voxfuse.errors import GalleryError, ModelError, Notice
+from voxfuse.gallery import Gallery, failures
+from voxfuse.gallery.waiting import Waiter
+from voxfuse.workflows import erase
+from voxfuse.workflows.archive import guesses
+from voxfuse.workflows.archive.naming import name_voice
+from voxfuse.workflows.matcher import Matcher
+from voxfuse.workflows.runner import Runner
+from voxfuse.workflows.setup import Setup, SetupLoader
+
+_UNKNOWN_EPOCH = -1
+
+
+class Session:
+    """What the parts of a recognizer share: the gallery at ``path``, or in memory for None. Threads may share it."""
+
+    def __init__(self, path: Path | None, loader: SetupLoader, runner: Runner) -> None:
+        self.path, self.loader, self.runner = path, loader, runner
+        self.gallery = Gallery(path, Waiter(runner.notify))
+        self._lock = threading.RLock()
+        self._matcher: Matcher | None = None
+        self._announced: Setup | None = None
+        self._epoch: int | None = _UNKNOWN_EPOCH  # None while there is no gallery
+
+    def close(self) -> None:
+        """Close the gallery. It opens again when it is next needed. A thread that waits for its lock gives up."""
+        self.gallery.database.waiter.cancel()
+        with self._lock:
+            self.gallery.close()
+            self.gallery, self._epoch = Gallery(self.path, Waiter(self.runner.notify)), _UNKNOWN_EPOCH
+            self._matcher = self._matcher and Matcher(self.gallery, self._matcher.setup, self.runner)
+
+    def existing(self) -> Gallery:
+        """The gallery, which must be there."""
+        if not self.gallery.exists():
+            raise failures.missing(self.path)
+        return self.gallery
+
+    def setup(self) -> Setup:
+        """The gallery's setup or, while there is no gallery, the one that a new one would get."""
+        return self._current().setup
+
+    def matcher(self) -> Matcher:
+        """The gallery under its setup, for a decision. The gallery need not exist."""
+        matcher = self._current()
+        self.announce(matcher.setup)
+        return matcher
+
+    def matcher_of_existing(self) -> Matcher:
+        """As ``matcher``, but a missing gallery fails, and before any model is fetched."""
+        self.existing()
+        return self.matcher()
+
+    def announce(self, setup: Setup) -> None:
+        """Give one notice if a setup's model takes no part in decisions."""
+        with self._lock:
+            if setup != self._announced:
+                self._announced = setup
+                if setup.model and (notice := setup.notice()):
+                    self.runner.notify(notice)
+
+    @contextmanager
+    def changing(self) -> Iterator[Gallery]:
+        """A user's action on the gallery in one transaction, after which the archive's guesses follow."""
+        with self.existing().changing():
+            yield self.gallery
+        self.update_guesses()
+
+    def update_guesses(self) -> None:
+        """Recognise the enrolled in the archive. Without the model or room on the disk, it gives a notice instead."""
+        try:
+            if self.gallery.exists() and guesses.are_due(self.gallery):
+                guesses.update(self.matcher())
+        except (ModelError, GalleryError) as error:
+            if isinstance(error, GalleryError) and not failures.may_lack_room(error):
+                raise
+            cause = f"The archive's names may be out of date. {error.cause}"
+            self.runner.notify(Notice(cause, error.next_step, error.code))
+
+    def erase(self, choose: Callable[[Gallery], erase.Choice], *, dry_run: bool) -> erase.Erasure:
+        """Erase a choice of samples, once it is known which voices are whose."""
+        gallery = self.existing()
+        self.update_guesses()
+        erasure = erase.erase(gallery, choose, dry_run=dry_run)
+        self.update_guesses()
+        return erasure
+
+    def enrol_again(self, name: str) -> None:
+        """Enrol someone from what the archive still has of them, if they have lost all their enrolled audio."""
+        person = self.gallery.people.named(name)
+        if person and self.gallery.people.revision(person.id, "enrolled") is None:
+            try:
+                name_voice(self.matcher(), name, name, force=True, decide=False)
+            except ModelError as error:
+                self.runner.notify(Notice(f"{name} is no longer enrolled. {error.cause}", error.next_step))
+            self.update_guesses()
+
+    def _current(self) -> Matcher:
+        with self._lock:
+            epoch = self.gallery.clock.now().epoch if self.gallery.exists() else None
+            if self._matcher is None or epoch != self._epoch:
+                setup = self.loader.for_new_gallery() if epoch is None else self.loader.recorded_in(self.gallery)
+                if self._matcher and self._matcher.setup == setup:
+                    setup = self._matcher.setup  # whose system is loaded
+                self._matcher, self._epoch = Matcher(self.gallery, setup, self.runner), epoch
+            return self._matcher

@@ -1,0 +1,1 @@
+"""The same people across many recordings, named once."""

@@ -1,0 +1,79 @@
+"""Write the archive's named transcripts into a folder.
+
+A hidden file in the folder lists the hashes of what was exported there. By it, wherever the folder has moved, an
+export is told from a user's own transcript: only an export is ever replaced, and none is read back.
+"""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from voxfuse.errors import UsageError
+from voxfuse.files import written_whole
+from voxfuse.gallery import Gallery, StoredRecording
+from voxfuse.transcripts import FORMATS, written
+from voxfuse.workflows.archive.listing import transcribed
+
+_LIST = ".voxfuse-exports"
+
+
+def export(
+    gallery: Gallery, recordings: Sequence[StoredRecording], folder: Path, format: str, overwrite: bool
+) -> Iterator[Path]:
+    """Write a file for each recording, called after it. Recordings of one name are told apart by their ids."""
+    if format not in (*FORMATS, "json"):
+        raise UsageError(f"There is no format {format!r}.", f"Choose from {', '.join(FORMATS)} and json.")
+    targets, exported = [folder / f"{stem}.{format}" for stem in _stems(recordings)], exported_in(folder)
+    existing = [target for target in targets if os.path.lexists(target)]
+    if own := next((target for target in existing if hash_of_file(target) not in exported), None):
+        cause = f"{own} is not as an export left it, so it may be your own transcript."
+        raise UsageError(cause, "Choose another folder, or move it away.", code="own_transcript")
+    if existing and not overwrite:
+        raise UsageError(f"{existing[0]} exists already.", "Choose another folder, or overwrite it.", code="exported")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for recording, target in zip(recordings, targets, strict=True):
+        timeline = transcribed(gallery, recording)
+        text = json.dumps(timeline.to_json()) if format == "json" else written(timeline, format)
+        with written_whole(target, private=True) as draft:
+            draft.write_text(text, "utf-8", "backslashreplace")
+            if (digest := hash_of_file(draft)) not in exported:
+                (folder / _LIST).touch(0o600)
+                with (folder / _LIST).open("a") as listed:
+                    print(digest, file=listed)
+        yield target
+
+
+def exported_in(folder: Path) -> set[str]:
+    """The hashes of the files that were exported into a folder."""
+    try:
+        return set((folder / _LIST).read_text("ascii", "replace").split())
+    except OSError:
+        return set()
+
+
+def hash_of_file(path: Path) -> str:
+    """SHA-256 of a file's bytes, or nothing if it is no file that can be read."""
+    try:
+        if path.is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        pass
+    return ""
+
+
+def _stems(recordings: Sequence[StoredRecording]) -> list[str]:
+    """An upload's name is a client's text, so only what is safe in any file system is kept."""
+    stems = [
+        "".join(c if c.isprintable() and c not in '/\\:*?"<>|' else "_" for c in Path(own.location.name).stem).lstrip(
+            "."
+        )
+        for own in recordings
+    ]
+    stems = [stem.encode()[:200].decode(errors="ignore") or "recording" for stem in stems]
+    while shared := {stem for stem, count in Counter(map(str.casefold, stems)).items() if count > 1}:
+        stems = [f"{s}-{own.id}" if s.casefold() in shared else s for s, own in zip(stems, recordings, strict=True)]
+    return stems

@@ -1,0 +1,173 @@
+"""Erase a speaker, a voice or a recording, or say beforehand what that would take with it.
+
+Each erasure is a choice of samples. Who and what else goes follows from them.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from voxfuse.gallery import Gallery, RecordingKey, Sample, StoredRecording
+from voxfuse.gallery.names import number_in
+from voxfuse.gallery.people import KINDS
+from voxfuse.workflows.archive.listing import voices_called
+from voxfuse.workflows.results import JsonResult
+
+_TRACE_SECONDS = 1.0  # less of a voice than this in someone else's audio is within the error of a turn's ends
+_MOST_LISTED = 12
+
+
+@dataclass(frozen=True)
+class ErasedAudio:
+    """A ``speaker``'s enrolled recording, by its ``id`` and the name of its ``source``."""
+
+    speaker: str
+    id: int
+    source: str
+
+
+@dataclass(frozen=True)
+class ErasedVoice:
+    """A voice of the archive. If it has a ``name`` that is not ``confirmed``, it was only recognised as them."""
+
+    label: str
+    name: str | None
+    confirmed: bool
+    recordings: int
+
+
+@dataclass(frozen=True)
+class Erasure(JsonResult):
+    """What an erasure takes, and what it leaves.
+
+    Attributes
+    ----------
+    speakers : list of str
+        The names that go altogether.
+    unenrolled : list of str
+        Those who lose all their enrolled audio, and keep their names in the archive.
+    audio : list of ErasedAudio
+    voices : list of ErasedVoice
+        Those that lose their labels and all their voiceprints.
+    staying : list of str
+        The names and labels that stay, though they may be the same person.
+    adaptation : bool
+        Whether the gallery's adaptation was fitted on any of it, and goes.
+    summary : list of str
+        All of that in sentences.
+    """
+
+    speakers: list[str]
+    unenrolled: list[str]
+    audio: list[ErasedAudio]
+    voices: list[ErasedVoice]
+    staying: list[str]
+    adaptation: bool
+    summary: list[str]
+
+
+class Choice(NamedTuple):
+    """The samples to erase, and the recording that goes with them."""
+
+    samples: list[Sample]
+    recording: StoredRecording | None = None
+
+
+def speaker(gallery: Gallery, name: str) -> Choice:
+    """All of someone, with the voices that were recognised as them."""
+    people = gallery.people.bearers(gallery.people.require(name).id)
+    return Choice(_with_what_holds(gallery, [sample for kind in KINDS for sample in gallery.samples.of(people, kind)]))
+
+
+def enrolled_audio(gallery: Gallery, name: str, recording: int) -> Choice:
+    """One enrolled recording."""
+    return Choice(gallery.samples.get([gallery.enrolments.one_of(name, recording).id]))
+
+
+def voice(gallery: Gallery, called: str) -> Choice:
+    """The voice with a label, or all of the speaker with a name."""
+    voices = voices_called(gallery, called)
+    if number_in(called) is None:
+        return speaker(gallery, called)
+    return Choice(_with_what_holds(gallery, gallery.samples.of([voices[0].id], "archived")))
+
+
+def recording(gallery: Gallery, key: RecordingKey) -> Choice:
+    """An archived recording, and all that came from it."""
+    found = gallery.recordings.find(key)
+    return Choice([sample for kind in KINDS for sample in gallery.samples.in_recordings([found.id], kind)], found)
+
+
+def erase(gallery: Gallery, choose: Callable[[Gallery], Choice], *, dry_run: bool) -> Erasure:
+    """Make a choice and erase it, in one transaction. A ``dry_run`` only says what would go."""
+    with gallery.reading() if dry_run else gallery.changing():
+        choice = choose(gallery)
+        erasure = _consequences(gallery, choice)
+        if not dry_run:
+            gallery.erase(*choice)
+    return erasure
+
+
+def _with_what_holds(gallery: Gallery, samples: list[Sample]) -> list[Sample]:
+    """These samples, and any enrolled audio that holds the archived ones' speech, whoever it is enrolled as."""
+    turns = [sample for sample in samples if sample.kind == "archived"]
+    cut = gallery.samples.in_recordings({sample.recording for sample in turns}, "enrolled")
+    holding = [own for own in cut if own.seconds_in(turns) > _TRACE_SECONDS or own.lies_mostly_in(turns)]
+    return list(dict.fromkeys([*samples, *holding]))
+
+
+def _consequences(gallery: Gallery, choice: Choice) -> Erasure:
+    samples, people = choice.samples, gallery.people
+    roots = people.get({sample.root for sample in samples})
+    gone, unenrolled = gallery.left_without(samples, *KINDS), gallery.left_without(samples, "enrolled")
+    owners = {sample.id: roots[sample.root].speaker for sample in samples if sample.root}
+    erasure = Erasure(
+        [roots[root].speaker for root in gone if roots[root].name],
+        [roots[root].speaker for root in unenrolled if root not in gone],
+        [ErasedAudio(owners[info.id], info.id, info.source) for info in gallery.enrolments.get(owners)],
+        _voices_that_go(gallery, samples),
+        [] if choice.recording else _close_and_staying(gallery, samples, gone),
+        gallery.shaped_the_adaptation(samples),
+        [],
+    )
+    return replace(erasure, summary=_sentences(erasure, choice.recording))
+
+
+def _voices_that_go(gallery: Gallery, samples: Sequence[Sample]) -> list[ErasedVoice]:
+    found = []
+    for own in gallery.people.voices({sample.root for sample in samples if sample.root}):
+        turns = gallery.samples.of([own.id], "archived")
+        if set(turns) <= set(samples):
+            name, recordings = gallery.people.shown_as(own.id).name, len({sample.recording for sample in turns})
+            found.append(ErasedVoice(own.speaker, name, own.merged_into is not None, recordings))
+    return found
+
+
+def _close_and_staying(gallery: Gallery, samples: Sequence[Sample], gone: Sequence[int]) -> list[str]:
+    """Whoever was recognised or suggested as one of those who go, or is whom they were recognised as."""
+    people, going = gallery.people, {sample.root for sample in samples if sample.kind == "archived" and sample.root}
+    close = [other for root in {*going, *gone} for other in people.bearers(people.shown_as(root).id)]
+    close += [other for _, other, _ in gallery.pairs.suggestions({*going, *gone})]
+    return [people[other].speaker for other in dict.fromkeys(close) if other not in gone]
+
+
+def _sentences(erasure: Erasure, recording: StoredRecording | None) -> list[str]:
+    def described(voice: ErasedVoice) -> str:
+        guess = f", only recognised as {voice.name}" if voice.name and not voice.confirmed else ""
+        return f"{voice.label} (in {voice.recordings} recording{'s' * (voice.recordings > 1)}{guess})"
+
+    lists = {
+        "Archived recording that goes": [recording.location.name] if recording else [],
+        "People who go altogether": erasure.speakers,
+        "Enrolled audio that goes": [f"{audio.source} ({audio.speaker})" for audio in erasure.audio],
+        "Archived voices that go": [described(voice) for voice in sorted(erasure.voices, key=lambda v: v.confirmed)],
+        "Left with no enrolled audio, but still named in the archive": erasure.unenrolled,
+        "These stay, though they may be the same person": erasure.staying,
+    }
+    sentences = [f"{title}: {_listed(items)}." for title, items in lists.items() if items]
+    return sentences + ["The gallery's adaptation was fitted on this, and goes too."] * erasure.adaptation
+
+
+def _listed(items: Sequence[str]) -> str:
+    more = f" and {len(items) - _MOST_LISTED} more" if len(items) > _MOST_LISTED else ""
+    return ", ".join(items[:_MOST_LISTED]) + more
