@@ -1,4 +1,4 @@
-"""The archive: linking across meetings, knowing a sound again, the speakers of words, and 1,000 hours of synthetic rows.
+"""The archive: linking across meetings, knowing a sound again, the speakers of words, and 1,000 synthetic hours.
 
 Arguments choose among "linking", "strangers", "sounds", "words" and "size". By default it measures all.
 """

@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import shutil
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -55,11 +56,13 @@ def test_python_examples_run(page, recordings, capsys):
     assert "ada" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(
-    "page", ["README", "docs/guide", "docs/python-api", "docs/evaluation", "docs/papers", "docs/service"]
-)
-def test_the_first_release_s_manual_still_works(page, recordings, capsys):
-    text = released(f"{page}.md").decode()
+FIRST_PAGES = ["README", *(f"docs/{page}" for page in ("guide", "python-api", "evaluation", "papers", "service"))]
+SECOND_PAGES = [*FIRST_PAGES, *(f"docs/{page}" for page in ("archive", "audio", "gallery", "live", "timelines"))]
+
+
+@pytest.mark.parametrize(("commit", "page"), [*product(["a5581e7"], FIRST_PAGES), *product(["feea7c1"], SECOND_PAGES)])
+def test_the_released_manuals_still_work(commit, page, recordings, capsys):
+    text = released(f"{page}.md", commit).decode()
     parse_commands(text)
     exec("\n".join(examples := blocks(text, "python")), {})
     assert ("ada" in capsys.readouterr().out) == bool(examples)
