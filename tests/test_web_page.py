@@ -500,6 +500,9 @@ def test_the_archive_is_filled_heard_named_searched_and_corrected(gallery, visit
     user.click("Find voice-3 in all recordings", "Merge")
     user.answer("Olga")
     user.sees(".profile h2", "Olga")
+    user.click("Unmerge voice-3")
+    user.answer()
+    user.reads("voice-3 is a voice of its own again", ".toast")
     user.page.get_by_label("Find a voice").set_input_files(clip("fr-6"))
     user.reads("june · talk.wav at 0:00", ".turns")
 
@@ -513,6 +516,7 @@ def test_the_archive_is_filled_heard_named_searched_and_corrected(gallery, visit
     user.follow("Voices")
     user.follow("Olga")
     user.click("Erase")
+    user.reads("People who go altogether: Olga.", "dialog")
     user.answer()
     user.reads("No voice has such a name")
     assert list(stored(user)) == ["allison", "carlo", "june"]
