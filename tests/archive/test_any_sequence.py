@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import combinations, count
+from itertools import combinations, count, product
 from pathlib import Path
 
 from episodes import EPISODES, at_level, episode, subtitles, voiceprints, words_of
@@ -107,10 +107,18 @@ class Archiving(RuleBasedStateMachine):
         self.model.erased_names |= set(foreseen.speakers)
         return foreseen
 
-    @initialize(speakers=st.sampled_from([2, None]))
-    def fill(self, speakers):
+    @initialize(
+        speakers=st.sampled_from([2, None]), spans=st.lists(PICK, min_size=1, max_size=3), named=PICK, detached=PICK
+    )
+    def fill(self, speakers, spans, named, detached):
+        """Begin with something to lose."""
         for number, place in enumerate(["a.wav", "b.wav", "upload"]):
             self.add(number, place, 1, speakers)
+        self.back_up()
+        for choice in spans:
+            self.enrol_a_span(choice)
+        self.name(named, None)
+        self.detach(detached)
 
     @rule(number=EPISODE, place=PLACES, gain=st.sampled_from([1, 0.7, 0.3]), speakers=st.sampled_from([2, 1, None]))
     def add(self, number, place, gain, speakers):
@@ -122,9 +130,11 @@ class Archiving(RuleBasedStateMachine):
         assert (done.status == "added") == (number not in self.model.recordings), done
         assert self.model.recordings.setdefault(number, done.recording) == done.recording
 
-    @rule(number=EPISODE, speakers=st.sampled_from([1, 2, None, 3]))
-    def listen_again(self, number, speakers):
-        if number in self.model.recordings and (audio := self.audio(number)):
+    @rule(counts=st.lists(st.sampled_from([1, 2, None, 3]), min_size=1, max_size=2))
+    def listen_again(self, counts):
+        for speakers, number in product(counts, self.model.recordings):
+            if not (audio := self.audio(number)):
+                continue
             shown = self.shown()
             if (speakers or 0) > 1 and shown[number, TIMES[0]] == shown[number, TIMES[1]]:
                 self.model.forget([(number, time) for time in TIMES])  # the user takes back that they are one
@@ -236,7 +246,6 @@ class Archiving(RuleBasedStateMachine):
         self.voices.gallery.backup(file := self.root / f"backup-{next(self.numbers)}.db")
         self.backups.append((file, copy.deepcopy(self.model)))
 
-    @precondition(lambda self: self.backups)
     @rule(choice=PICK, by_hand=st.booleans())
     def restore(self, choice, by_hand):
         file, model = self.backups[choice % len(self.backups)]
@@ -251,7 +260,7 @@ class Archiving(RuleBasedStateMachine):
     @rule(
         action=st.sampled_from(["add", "name", "merge", "detach", "erase", "remove"]),
         choice=PICK,
-        moment=PICK,
+        moment=st.integers(0, 12) | st.none(),
         then_restore=st.booleans(),
     )
     def kill(self, action, choice, moment, then_restore):
@@ -261,8 +270,10 @@ class Archiving(RuleBasedStateMachine):
         shown = self.shown(), self.enrolments()
 
         def trace(statement):
-            is_writing = statement.lstrip().startswith(("INSERT", "UPDATE", "DELETE", "REPLACE", "VACUUM"))
-            if is_writing and next(statements) == moment % 30:
+            is_commit = statement.startswith("DELETE FROM history")
+            is_write = statement.lstrip().startswith(("INSERT", "UPDATE", "DELETE", "REPLACE", "VACUUM"))
+            is_due = is_commit if moment is None else is_write and next(statements) == moment
+            if is_due and not at_the_kill.exists():
                 shutil.copytree(self.path.parent, at_the_kill)
 
         database.rows("PRAGMA cache_size = 1")  # so that half-done work reaches the file
@@ -271,7 +282,7 @@ class Archiving(RuleBasedStateMachine):
         arguments = {
             "add": (number, "upload", 1, 2),
             "name": (choice, None),
-            "merge": (choice, moment, False),
+            "merge": (choice, choice + 1, False),
             "remove": [number],
         }
         getattr(self, action)(*arguments.get(action, [choice]))
@@ -280,7 +291,7 @@ class Archiving(RuleBasedStateMachine):
             return
         shutil.rmtree(self.path.parent)
         at_the_kill.rename(self.path.parent)
-        if then_restore and self.backups:
+        if then_restore:
             self.restore(choice, by_hand=True)
             return
         after, self.model = self.model, before
