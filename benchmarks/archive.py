@@ -39,7 +39,7 @@ from voxfuse.pipeline.arrays import to_arrays
 from voxfuse.transcripts import check_fit, read_transcript, with_transcript
 from voxfuse.workflows.archive.analysis import Analysis, Request
 from voxfuse.workflows.archive.files import file_of
-from voxfuse.workflows.archive.ingest import Ingest, Options
+from voxfuse.workflows.archive.ingest import Ingest, Options, Pending
 
 MEETINGS = sorted((DATA / "conversations" / "meetings").glob("*.opus"))
 CALLS = sorted((DATA / "conversations" / "phone-talk").glob("*.flac"))
@@ -66,9 +66,11 @@ def diarized(voices, path):
 def store(voices, clip, name, found):
     """What ``archive add`` does with a file after it has listened to it."""
     session, sound = voices._session, Sound(name, found.seconds, np.zeros((1, 4)))
-    ingest = Ingest(session.gallery, Options(IDENTIFY_RATE), voices.archive._load, session.update_guesses)
-    analysis = Analysis(sound, [1], found, [None] * len(found.voices))
-    return ingest.store(session.matcher(), file_of(session.gallery, clip), Request(clip), analysis)
+    ingest = Ingest(
+        session.gallery, Options(IDENTIFY_RATE), session.runner, voices.archive._load, session.update_guesses
+    )
+    analysis = Analysis(sound, None, found, [None] * len(found.voices))
+    return ingest.store(session.matcher(), Pending(file_of(session.gallery, clip), Request(clip)), analysis)
 
 
 def archived(setup, paths):
@@ -325,7 +327,7 @@ def fill(voices):
                 sample = gallery.samples.add_turns(recording, person, FoundVoice(1, turns[seat::4], turns[seat::4]))
                 observations[sample] = [synthetic_voiceprint(voices.system, model, person)]
         gallery.transcripts.put(1, synthetic_transcript(turns, rng), Provenance("synthetic", False))
-        gallery.database.rows("""INSERT INTO transcripts SELECT id, transcripts.hash, lines, chosen
+        gallery.database.rows("""INSERT INTO transcripts SELECT id, transcripts.hash, lines, chosen, NULL
             FROM recordings, transcripts WHERE id > 1""")
         gallery.database.rows("""INSERT INTO said SELECT id, texts
             FROM samples JOIN said ON sample = (id - 1) % 4 + 1 WHERE id > 4""")

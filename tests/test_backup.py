@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 from episodes import EPISODES, codes, episode
-from killing import killed_at
+from killing import killed_at, python
 from support import clip, sql
 
-from voxfuse import Recognizer
+from voxfuse import Clip, Recognizer
 from voxfuse.errors import GalleryError, UsageError
+from voxfuse.gallery import backup
 
 DATA = Path(__file__).parent / "data"
 AT_ITS_COMMIT = "DELETE FROM history"
@@ -27,17 +28,17 @@ def uploads(gallery):
 
 
 @pytest.mark.parametrize("put_back", [os.replace, shutil.copyfile], ids=["moved", "copied over"])
-@pytest.mark.parametrize("backup", ["older", "just made", "a plain copy", "format-1.db", "format-2.db"])
-def test_a_killed_transaction_s_journal_is_not_played_into_a_backup(voices, gallery, tmp_path, backup, put_back):
+@pytest.mark.parametrize("kind", ["older", "just made", "a plain copy", "format-1.db", "format-2.db"])
+def test_a_killed_transaction_s_journal_is_not_played_into_a_backup(voices, gallery, tmp_path, kind, put_back):
     copy = tmp_path / "copy.db"
-    if backup.endswith(".db"):
-        shutil.copy(DATA / backup, copy)
-    elif backup == "a plain copy":
+    if kind.endswith(".db"):
+        shutil.copy(DATA / kind, copy)
+    elif kind == "a plain copy":
         shutil.copy(gallery, copy)
-    elif backup == "older":
+    elif kind == "older":
         voices.gallery.backup(copy)
     voices.speakers.remove("june")
-    if backup == "just made":
+    if kind == "just made":
         voices.gallery.backup(copy)
     with Recognizer(shutil.copy(copy, tmp_path / "untouched.db")) as untouched:
         expected = untouched.speakers.list()
@@ -80,6 +81,32 @@ def test_a_backup_holds_the_uploads_and_a_restore_leaves_no_others(voices, galle
     assert (uploads(gallery), first[50_000:50_024] in gallery.read_bytes()) == (0, False)
 
 
+@pytest.mark.parametrize("step", ["_succeed", "_swap", "_link", "_link_all"])
+def test_a_killed_restore_leaves_the_gallery_and_no_draft(voices, gallery, tmp_path, step):
+    voices.gallery.backup(copy := tmp_path / "copy.db")
+    voices.archive.add(episode(("ru-1",)))
+    code = f"from voxfuse.gallery import backup; backup.{step} = lambda *_: os._exit(9)\n"
+    assert python(code + "Recognizer().gallery.restore(sys.argv[1])", copy).wait() == 9
+    assert list(gallery.parent.glob("*restoring*"))
+    with Recognizer() as later:
+        assert (later.archive.list()[0].has_audio, list(gallery.parent.glob("*restoring*"))) == (True, [])
+
+
+def test_an_erasure_during_a_restore_does_not_take_its_draft(voices, tmp_path, monkeypatch):
+    voices.gallery.backup(copy := tmp_path / "copy.db")
+    swap = backup._swap
+    monkeypatch.setattr(backup, "_swap", lambda *given: voices.speakers.remove("june") and swap(*given))
+    assert voices.gallery.restore(copy).speakers == len(names(voices)) == 3
+
+
+def test_restore_names_the_voices_and_recordings_that_return(voices, tmp_path):
+    voices.archive.add([Clip(episode((name,)), name=f"{name}.wav") for name in ("ru-1", "it-5")])
+    voices.gallery.backup(copy := tmp_path / "copy.db")
+    voices.archive.erase("voice-1")
+    voices.archive.remove(2)
+    assert voices.gallery.restore(copy).returned == ["it-5.wav", "voice-1", "voice-2"]
+
+
 def test_restore_keeps_what_it_replaces_and_says_who_is_back(voices, gallery, tmp_path, voxfuse):
     voices.gallery.backup(copy := tmp_path / "copy.db")
     before = copy.read_bytes()
@@ -115,7 +142,7 @@ def test_restore_mends_a_gallery_in_any_state(voices, gallery, tmp_path, trouble
     [
         (lambda path: sql(path, "UPDATE audio SET samples = zeroblob(99)"), "damaged"),
         (lambda path: sql(path, "UPDATE carried_uploads SET part = zeroblob(99)"), "damaged"),
-        (lambda path: path.write_bytes(path.read_bytes()[:300_000]), "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:300_000]), "backup is damaged"),
         (lambda path: sql(path, "PRAGMA user_version = 99"), "newer voxfuse"),
         (lambda path: path.write_text("my notes " * 200), "not a voxfuse gallery"),
         (lambda path: path.write_text(""), "missing or empty"),

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import asdict
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -112,6 +113,18 @@ def test_its_corrections_outlast_edits_and_listening_again(upgraded, show):
         archive.add(show, speakers=speakers, again=True)
     assert cast(archive) == CORRECTED
     assert (archive.count(), words_of(archive, 2)) == (5, transcript_of("second.wav")["segments"][0]["text"].strip())
+
+
+@pytest.mark.parametrize("by", ["adding it again", "an erasure"])
+def test_its_recordings_come_to_be_known_in_other_files(upgraded, show, by):
+    (file := show / "second.wav").write_bytes(audio := episode(*EPISODES["second.wav"]))
+    upgraded.archive.count()
+    lying_in(show, upgraded.path)
+    for table, column in (("recordings", "id"), ("sources", "recording")):  # decoders differ in the last bits
+        sql(upgraded.path, f"UPDATE {table} SET hash = '{sha256(audio).hexdigest()}' WHERE {column} = 2")
+    upgraded.archive.add(file) if by == "adding it again" else upgraded.archive.erase("Carlo")
+    file.unlink()
+    assert [(done.status, done.recording) for done in upgraded.archive.add(at_level(audio, 0.5))] == [("moved", 2)]
 
 
 @pytest.mark.parametrize(("recording", "gone"), [(1, "June"), (4, "Olga")])

@@ -112,7 +112,7 @@ def test_a_merge_of_speakers_can_be_undone(voices, voxfuse):
     voices.speakers.remove("carlo")
     voices.speakers.unmerge("carlo")
     assert (voices.speakers.list(), voices.identify(clip("fr-5"))) == (before, answer)
-    with pytest.raises(UsageError, match="not merged"):
+    with pytest.raises(UsageError, match="Nobody called"):
         voices.speakers.unmerge("carlo")
 
 

@@ -8,7 +8,7 @@ from episodes import EPISODES, cast, codes, episode
 from killing import killed_at
 from support import clip
 
-from voxfuse import Recognizer
+from voxfuse import Clip, Recognizer
 from voxfuse.errors import UsageError
 from voxfuse.pipeline import System
 from voxfuse.workflows import enroll
@@ -129,6 +129,34 @@ def test_naming_and_merging_speakers_warn_of_two_who_talk_together(voices, archi
     assert (codes(notices), cast(archive)[0]) == (["talk_together"], ["allison"])
     voices.speakers.unmerge("june")
     assert cast(archive) == [["allison", "june"], ["voice-3", "allison"], ["june", "allison"]]
+
+
+@pytest.mark.parametrize("wrongly", ["merged", "named", "merged as speakers"])
+def test_what_was_linked_after_a_wrong_merge_stays_with_its_own_voice(voices, archive, wrongly):
+    archive.name("voice-3", "Carlo")
+    if wrongly == "merged as speakers":
+        archive.name("voice-2", "June")
+        voices.speakers.merge("June", "Carlo")
+    else:
+        archive.merge("voice-2", "Carlo") if wrongly == "merged" else archive.name("voice-2", "Carlo", force=True)
+    for names in (("it-5", "it-6"), ("fr-5", "fr-6")):
+        assert archive.add(episode(names), false_accept_rate=0.3)[0].speakers[0].speaker == "Carlo"
+    june = (
+        voices.speakers.unmerge("June").name if wrongly == "merged as speakers" else archive.unmerge("voice-2").speaker
+    )
+    assert cast(archive)[3:] == [["Carlo"], [june]]
+
+
+def test_undoing_a_merge_says_nothing_of_a_guess(voices, archive):
+    archive.merge("voice-3", "voice-2")
+    voices.enroll("Carlo", [clip("it-4"), clip("it-5"), clip("it-6")])
+    voices._session.gallery.people.set_guess(2, voices._session.gallery.people.named("Carlo").id, 1)
+    assert archive.unmerge("voice-3").speaker == "Carlo"
+
+
+def test_rejecting_a_guess_leaves_the_enrolment_alone(voices, archive, show):
+    voices.enroll("Carlo", Clip(show / "second.wav", 1, 7))
+    assert (archive.detach("second.wav", "Carlo").speaker, voices.speakers.count()) == ("voice-3", 1)
 
 
 def test_only_what_was_merged_can_be_unmerged(archive, voxfuse):

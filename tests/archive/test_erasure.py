@@ -102,9 +102,14 @@ def test_erased_speech_is_enrolled_only_by_force(voices, archive, show):
         lambda: voices.enroll_voice("Bob", file, timeline, "unknown-1"),
         lambda: voices.enroll("Bob", Clip(file, 1, 7)),
     ):
-        with pytest.raises(EnrolmentError, match="was erased"):
+        with pytest.raises(EnrolmentError, match="that was erased"):
             attempt()
-    assert voices.enroll("Bob", Clip(file, 1, 7), force=True)[0].status == "added"
+    (forced,) = voices.enroll("Bob", Clip(file, 1, 7), force=True)
+    assert (forced.status, forced.notices[0].code, archive.erase("Bob").speakers) == (
+        "added",
+        "erased_voice_forced",
+        ["Bob"],
+    )
 
 
 def test_an_adaptation_to_a_stranger_goes_with_their_voice(voices, archive, home, tmp_path):
@@ -154,6 +159,16 @@ def test_a_recording_that_is_removed_while_it_is_analysed_stays_away(archive, sh
     assert archive.add(show / "second.wav")[0].status == "added"
 
 
+@pytest.mark.parametrize("is_archived", [True, False])
+def test_a_file_that_is_recorded_over_while_it_waits_is_not_stored(archive, show, monkeypatch, is_archived):
+    file = show / ("first.wav" if is_archived else "new.wav")
+    if not is_archived:
+        file.write_bytes(episode(("ru-1", "ru-2")))
+    before = cast(archive)
+    meanwhile(monkeypatch, analysis, "Recording", lambda _: file.write_bytes(episode(("ru-3",), ("it-5",))))
+    assert (archive.add(file, again=True)[0].error.code, cast(archive)) == ("changed_meanwhile", before)
+
+
 def test_a_voice_that_is_erased_while_its_recording_is_analysed_stays_away(archive, show, monkeypatch):
     meanwhile(monkeypatch, analysis, "diarize", lambda other: other.archive.erase("voice-3"))
     archive.add(show / "second.wav", again=True)
@@ -190,6 +205,20 @@ def test_an_export_beside_the_recordings_is_not_read_back(archive, home, show, f
     assert [done.new_transcript for done in archive.add(show)] == [None] * 3
     archive.erase("Carlo Flora")
     assert ([words_of(archive, n) for n in (1, 2, 3)], b"Flora" in home.read_bytes()) == (["Hello", "", ""], False)
+
+
+@pytest.mark.parametrize("format", ["srt", "vtt", "json"])
+def test_an_export_that_has_lost_its_list_is_not_read_back(archive, show, tmp_path, format):
+    (show / "first.en.srt").write_text(subtitles("In Cambridge"))
+    archive.add(show)
+    for number, name in enumerate(["Allison", "June", "Carlo Flora"], 1):
+        archive.name(f"voice-{number}", name)
+    for export in archive.export(tmp_path / "named", format=format):
+        (show / export.name).write_bytes(export.read_bytes().replace(b"\n", b"\r\n"))
+    (show / "first.en.srt").write_text(subtitles("In a town"))
+    archive.remove("second.wav")
+    archive.add(show, speakers=1)
+    assert [words_of(archive, name) for name in EPISODES] == ["In a town", "", ""]
 
 
 def test_a_user_s_words_take_the_place_of_an_export(archive, show):
@@ -243,6 +272,20 @@ def test_removing_a_recording_asks_first_if_a_speaker_would_go(voices, archive, 
     assert (enrolled(voices), codes(notices)) == ({"Carlo": ["second.wav"], "June": ["third.wav"]}, [])
 
 
-def test_whoever_loses_all_their_audio_with_a_recording_is_enrolled_from_the_rest(voices, archive, show):
-    voices.enroll_voice("June", show / "first.wav", voices.timeline(show / "first.wav"), "voice-2")
-    assert (archive.remove("first.wav").unenrolled, enrolled(voices)) == (["June"], {"June": ["third.wav"]})
+def test_whoever_loses_all_their_audio_with_a_recording_is_not_enrolled_again_unasked(voices, archive, show):
+    archive.name("voice-2", "June")
+    voices.speakers.remove("June", recording=voices.speakers.recordings("June")[1].id)
+    assert (archive.remove("first.wav").unenrolled, enrolled(voices)) == (["June"], {})
+    assert (archive.name("June", "June").confirmed, enrolled(voices)) == (True, {"June": ["third.wav"]})
+
+
+def test_removing_a_recording_names_those_who_stay_enrolled_from_a_cut_of_it(voices, archive):
+    voices.enroll("Carlo", archive.sample("voice-3"), force=True)
+    assert archive.remove("second.wav").staying == ["Carlo"]
+
+
+def test_an_export_says_which_earlier_ones_it_leaves(archive, tmp_path, notices):
+    archive.export(tmp_path / "named")
+    archive.remove("second.wav")
+    archive.export(tmp_path / "named", overwrite=True)
+    assert (codes(notices), notices[0].cause.endswith(": second.srt.")) == (["exports_left"], True)

@@ -2,11 +2,12 @@
 
 import os
 import stat
+from itertools import permutations
 
 import numpy as np
 import pytest
 from episodes import at_level, cast, codes, episode, subtitles, words_of
-from support import heard, takes_of, wav
+from support import clip, heard, takes_of, wav
 
 from voxfuse.audio import RATE, Recording
 from voxfuse.audio.encode import encoded
@@ -51,15 +52,35 @@ def test_other_sounds_of_one_length_are_not_the_same():
     assert [is_same(wav(np.ones(length) / 2), wav(np.ones(length) / 2)) for length in (1, 30)] == [False] * 2
 
 
-def test_a_call_that_is_mixed_down_in_place_keeps_its_names(archive, show):
-    left, right = heard("ru-1", "ru-2").cut(0, 8).samples, heard("it-5", "it-6").cut(0, 8).samples
-    sides = np.r_[left, 0 * right], np.r_[0 * left, right]
-    (call := show / "call.wav").write_bytes(wav(*sides))
-    (done,) = archive.add(call)
-    archive.name(done.speakers[1].speaker, "Carlo")
-    call.write_bytes(wav(sum(sides)))
-    assert [(done.status, done.recording) for done in archive.add(call)] == [("changed", 4)]
-    assert [(turn.speaker, turn.channel) for turn in archive.timeline(4).turns][-1] == ("Carlo", 1)
+LAYOUTS = {
+    "mono": lambda left, right: [left + right],
+    "stereo": lambda *sides: sides,
+    "swapped": lambda *sides: sides[::-1],
+}
+
+
+@pytest.mark.parametrize(("old", "new"), list(permutations(LAYOUTS, 2)))
+def test_decisions_follow_a_call_into_another_layout_of_channels(voices, archive, show, old, new):
+    olga, carlo = heard("ru-1", "ru-2").cut(0, 8).samples, heard("it-5", "it-6").cut(0, 8).samples
+    sides = np.r_[olga, 0 * carlo], np.r_[0 * olga, carlo]
+    archive.remove("second.wav")
+    (call := show / "call.wav").write_bytes(wav(*LAYOUTS[old](*sides)))
+    first, second = (voice.speaker for voice in archive.add(call, speakers=2)[0].speakers)
+    archive.erase(first)
+    archive.name(second, "Carlo")
+    call.write_bytes(wav(*LAYOUTS[new](*sides)))
+    assert [(done.status, done.recording) for done in archive.add(call)] == [("already_archived", 4)]
+    assert voices.identify(archive.sample("Carlo")).speaker == "Carlo"
+    archive.add(call, again=True)
+    assert (cast(archive)[-1], archive.find(like=clip("ru-3"))) == (["unknown-1", "Carlo"], [])
+    assert archive.erase(second).speakers == ["Carlo"]
+
+
+def test_copies_are_listened_to_again_once(archive, show, listened):
+    for name in ("copy 1.wav", "copy 2.wav"):
+        (show / name).write_bytes((show / "first.wav").read_bytes())
+    assert [done.status for done in archive.add(show, again=True)].count("changed") == len(listened) == 3
+    assert codes(archive.add(show / "second.wav", speakers=5)[0].notices) == ["not_again"]
 
 
 @pytest.mark.parametrize("is_as_long", [False, True])
@@ -83,6 +104,15 @@ def test_other_sound_at_an_archived_path_is_another_recording(archive, show, is_
     assert [words_of(archive, key) for key in (1, show / "first.wav")] == ["Good morning", "Dobroye utro"]
 
 
+def test_old_subtitles_stay_out_when_their_recording_is_removed(archive, show):
+    (show / "first.srt").write_text(subtitles("Good morning"))
+    archive.add(show)
+    (show / "first.wav").write_bytes(episode(("ru-1", "ru-2"), ("it-3", "it-4", "it-5")))
+    archive.add(show)
+    archive.remove(1)
+    assert not archive.add(show / "first.wav")[0].has_transcript
+
+
 def test_the_transcript_that_a_user_chose_stays(archive, show, tmp_path):
     (show / "first.srt").write_text(subtitles("Beside it"))
     (tmp_path / "mine.srt").write_text(subtitles("My own"))
@@ -96,6 +126,13 @@ def test_the_transcript_that_a_user_chose_stays(archive, show, tmp_path):
         "My own",
     )
     assert "My own" in " ".join(turn.text or "" for turn in archive.find("voice-1") + archive.find("voice-2"))
+
+
+def test_a_short_transcript_is_not_taken_for_a_saved_timeline(archive, show):
+    (show / "first.srt").write_text(
+        "1\n00:00:00,000 --> 00:00:09,000\nHello\n\n2\n00:00:11,000 --> 00:00:20,000\nBonjour\n"
+    )
+    assert archive.add(show / "first.wav")[0].has_transcript
 
 
 def test_add_says_when_it_has_changed_a_transcript(archive, show, voxfuse):
@@ -122,6 +159,8 @@ def test_of_transcripts_in_several_languages_none_is_picked(archive, show):
     assert "first.de.srt, first.en.srt" in first.notices[0]
     archive.add(show / "first.wav", transcript=show / "first.en.srt")
     assert (archive.add(show)[0].notices, words_of(archive, 1)) == ([], "first.en.srt")
+    (show / "first.en.srt").write_text(subtitles("Corrected"))
+    assert (archive.add(show)[0].new_transcript, words_of(archive, 1)) == ("first.en.srt", "Corrected")
 
 
 def test_an_export_replaces_only_exports_wherever_the_folder_has_moved(archive, show, tmp_path):

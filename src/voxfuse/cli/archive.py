@@ -14,7 +14,7 @@ from voxfuse.cli.output import counted, finish, notice, say
 from voxfuse.errors import NotEnrolledError, UsageError
 
 if TYPE_CHECKING:
-    from voxfuse import Recognizer
+    from voxfuse.recognizer import Erasure, Recognizer
 
 _EMPTY = "The archive is empty. Add recordings with: voxfuse archive add FOLDER"
 
@@ -217,7 +217,7 @@ def export(folder: Path, form: str, overwrite: bool, as_json: bool, **options: A
         paths = voices.archive.export(folder, format=form, overwrite=overwrite)
         wordless = sum(not recording.has_transcript for recording in voices.archive.list())
     if wordless and form != "rttm":
-        notice(f"{wordless} of the {len(paths)} recordings had no transcript, so their files hold only the turns.")
+        notice(f"{counted(wordless, 'recording')} had no transcript, and for those only the turns are written.")
     show.report(as_json, {"files": [str(path) for path in paths]}, f"Wrote {counted(len(paths), 'file')} in {folder}.")
 
 
@@ -240,11 +240,13 @@ def remove(file: str, **options: Any) -> None:
     """Erase all that the gallery holds of a recording. The file itself stays.
 
     FILE is a path or an id. Given a voice instead, this does what `erase` does. It first says what goes, and asks if
-    a person with a name would.
+    someone would no longer be enrolled or named.
     """
     with opt.recognizer(options) as voices:
         try:
-            erasing.erase(file, partial(voices.archive.remove, file), options, asks=lambda erasure: erasure.speakers)
+            erasing.erase(
+                file, partial(voices.archive.remove, file), options, asks=_costs_a_speaker, where=" from the archive"
+            )
         except NotEnrolledError:
             if not any(file in (voice.name, *voice.labels) for voice in voices.archive.voices()):
                 raise
@@ -267,9 +269,18 @@ def erase(voice: str, **options: Any) -> None:
 
 
 def _erase(voices: "Recognizer", voice: str, options: dict[str, Any]) -> None:
-    """It asks only if a name or enrolled audio is at stake, since all else can be had again from the recordings."""
-    name = voices.archive.voice(voice).name
-    erasing.erase(voice, partial(voices.archive.erase, voice), options, asks=lambda erasure: name or erasure.audio)
+    erasing.erase(
+        voice, partial(voices.archive.erase, voice), options, asks=_costs_a_name_or_audio, where=" from the archive"
+    )
+
+
+def _costs_a_speaker(erasure: "Erasure") -> bool:
+    return bool(erasure.speakers or erasure.unenrolled)
+
+
+def _costs_a_name_or_audio(erasure: "Erasure") -> bool:
+    """All else can be had again from the recordings."""
+    return bool(erasure.audio) or any(voice.name for voice in erasure.voices)
 
 
 COMMANDS = [archive]

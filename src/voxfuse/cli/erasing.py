@@ -21,7 +21,12 @@ options = opt.combined(
 
 
 def erase(
-    what: str, run: Callable[..., "Erasure"], given: dict[str, Any], *, asks: Callable[["Erasure"], object]
+    what: str,
+    run: Callable[..., "Erasure"],
+    given: dict[str, Any],
+    *,
+    asks: Callable[["Erasure"], bool],
+    where: str = "",
 ) -> None:
     """Carry out an erasure as the ``given`` options say.
 
@@ -34,6 +39,8 @@ def erase(
     given : dict
     asks : callable
         Whether an erasure with these consequences needs the user's consent.
+    where : str
+        Ends the message that it is done.
     """
     erasure, is_dry = run(dry_run=True), given["dry_run"]
     for sentence in erasure.summary:
@@ -47,4 +54,4 @@ def erase(
     if given["as_json"]:
         say_json({"removed": None if is_dry else what} | erasure.to_json())
     else:
-        say("Nothing was erased." if is_dry else f"Removed {what}.")
+        say("Nothing was erased." if is_dry else f"Removed {what}{where}.")

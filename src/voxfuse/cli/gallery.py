@@ -90,7 +90,7 @@ def restore(file: str, as_json: bool, **options: Any) -> None:
     speakers, recordings = counted(done.speakers, "speaker"), counted(done.recordings, "archived recording")
     say(f"Restored {file}, with {speakers} and {recordings}.")
     if done.returned:
-        say(f"These were no longer enrolled, and are back: {', '.join(done.returned)}. Remove any who were erased.")
+        say(f"These were gone, and are back: {', '.join(done.returned)}. Erase again any that you had erased.")
     if done.kept:
         say(f"What it replaced is kept as {done.kept}. Erasures do not reach that copy, so delete it when you can.")
 

@@ -33,11 +33,10 @@ STEPS: NextSteps = {
     "exported": "Choose another folder, or add --overwrite.",
     "audio_gone": "Add the files again from where they are now: voxfuse archive add FOLDER",
     "two_names": "If they are one person: voxfuse speakers merge",
-    "talk_together": "If they are, undo this with unmerge and the first of the two.",
     "names_out_of_date": "To update them: voxfuse archive update",
     "erased_voice": "If it is to be known again, use --force.",
     "transcript_left_out": "To use it: voxfuse archive add FILE --transcript TRANSCRIPT",
     "several_transcripts": "Choose the spoken language with: voxfuse archive add FILE --transcript TRANSCRIPT",
-    "path_reused": "If this one replaces it: voxfuse archive remove NUMBER",
+    "not_again": "To listen again, add --again.",
     "cannot_listen": "Choose another --port or --host.",
 }

@@ -4,20 +4,20 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from voxfuse.errors import GalleryError, UsageError
 from voxfuse.files import written_whole
-from voxfuse.gallery import check, failures, journal, uploads
+from voxfuse.gallery import check, drafts, failures, journal, uploads
 from voxfuse.gallery.database import Database, connect
 from voxfuse.gallery.journal import beside
-from voxfuse.gallery.store import RESTORING, Gallery, dated
+from voxfuse.gallery.store import Gallery, dated
 from voxfuse.gallery.uploads import Uploads
 
 _RECORDINGS_TABLE = {2: "archive_files", 3: "recordings"}  # by format
-_SPEAKERS = "SELECT name FROM people WHERE enrolled_revision IS NOT NULL"
+_CONTENTS = """SELECT coalesce(name, 'voice-' || label), 0 FROM people UNION SELECT name, id FROM recordings"""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Restoration:
     speakers, recordings : int
         How many are enrolled and archived now.
     returned : list of str
-        The speakers who are in the backup and were no longer enrolled. Any who were erased since are back.
+        The names, labels and archived files that are in the backup and were gone, perhaps erased.
     """
 
     kept: str | None
@@ -55,27 +55,18 @@ def restore(gallery: Gallery, backup: Path) -> Restoration:
         raise UsageError("A gallery in memory cannot be restored.", "Open a copy of the backup instead.")
     if not backup.is_file() or not backup.stat().st_size:
         raise UsageError(f"{backup} is missing or empty.", "Give a file that a backup wrote.")
-    folder, real = beside(file, RESTORING), file.resolve()
-    shutil.rmtree(folder, ignore_errors=True)
+    real, waiter = file.resolve(), gallery.database.waiter
     try:
-        with closing(Database(backup, gallery.database.waiter, upgrade=False)) as source:
-            _copy(source, folder / file.name, [Uploads(source), gallery.uploads])
-        with closing(Gallery(folder / file.name, gallery.database.waiter)) as draft:
-            _require_sound(draft, backup)
+        with drafts.folder_beside(real) as folder, closing(Gallery(folder / real.name, waiter)) as draft:
+            _copy_if_sound(backup, draft, gallery.uploads)
             returned = _succeed(draft, gallery)
             counts = draft.enrolments.count(), draft.recordings.count()
-        gallery.database.disconnect()
-        kept = dated(real, "replaced")
-        for suffix in ("", *journal.SUFFIXES):
-            _move(beside(real, suffix), beside(kept, suffix))
-        _move(gallery.uploads.folder, beside(kept, uploads.SUFFIX))
-        _move(draft.uploads.folder, gallery.uploads.folder)
-        _move(folder / file.name, real)
+            draft.close()
+            kept = _swap(draft, gallery, real)
     except OSError as error:
         raise failures.explained(error, file) from error
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-    return Restoration(os.fspath(kept) if kept.exists() else None, *counts, returned)
+    gallery.exists()  # which sweeps away the uploads that it no longer lists
+    return Restoration(os.fspath(kept) if kept else None, *counts, returned)
 
 
 def _copy(database: Database, target: Path, folders: Sequence[Uploads]) -> None:
@@ -112,8 +103,11 @@ def _carry(copy: sqlite3.Connection, table: str, folders: Sequence[Uploads]) -> 
                     copy.execute("INSERT INTO carried_uploads VALUES (?, ?)", (recording, part))
 
 
-def _require_sound(draft: Gallery, backup: Path) -> None:
+def _copy_if_sound(backup: Path, draft: Gallery, current: Uploads) -> None:
+    """An older backup carries no uploads. They may lie beside it, or still be the ``current`` gallery's."""
     try:
+        with closing(Database(backup, draft.database.waiter, upgrade=False)) as source:
+            _copy(source, Path(draft.database.path or ""), [Uploads(source), current])
         draft.uploads.sweep()
         found = check.problems(draft)
     except GalleryError as error:
@@ -126,18 +120,18 @@ def _require_sound(draft: Gallery, backup: Path) -> None:
 
 
 def _succeed(draft: Gallery, gallery: Gallery) -> list[str]:
-    """Make the draft ready to follow the gallery, and return the names that it brings back.
+    """Make the draft ready to follow the gallery, and return what it brings back.
 
     Ids and labels that the gallery gave out since the backup must not pass to anyone else. A gallery that is missing,
     damaged or older cannot tell them.
     """
-    labels, sequences, enrolled = 0, [], None
+    labels, sequences, contents = 0, [], None
     with (
         suppress(GalleryError),
         closing(Database(gallery.database.path, gallery.database.waiter, upgrade=False)) as old,
     ):
         labels, sequences = old.value("SELECT labels FROM clock"), old.rows("SELECT name, seq FROM sqlite_sequence")
-        enrolled = set(old.column(_SPEAKERS))
+        contents = set(old.rows(_CONTENTS))
     with draft.changing():
         draft.database.rows("UPDATE clock SET labels = max(labels, ?)", labels)
         for table, last in sequences:
@@ -146,9 +140,41 @@ def _succeed(draft: Gallery, gallery: Gallery) -> list[str]:
         with draft.database.pragma("secure_delete", "FAST"):
             if draft.database.rows("DELETE FROM carried_uploads RETURNING 1"):
                 draft.clock.note_erasure()
-    return [] if enrolled is None else sorted(set(draft.database.column(_SPEAKERS)) - enrolled)
+    return [] if contents is None else [row[0] for row in draft.database.rows(_CONTENTS) if row not in contents]
 
 
-def _move(old: Path, new: Path) -> None:
-    if old.exists():
-        shutil.move(old, new)
+def _swap(draft: Gallery, gallery: Gallery, file: Path) -> Path | None:
+    """Put a draft in the place of the gallery's ``file``, and return where that is kept. No kill can leave neither."""
+    kept = dated(file, "replaced") if file.exists() else None
+    gallery.database.disconnect()
+    with ExitStack() as lock:
+        try:
+            old = lock.enter_context(closing(Database(file, gallery.database.waiter, upgrade=False)))
+            lock.enter_context(old.transaction())
+        except GalleryError as error:  # one that is missing or broken has no writer to wait for
+            if error.code == "gallery_locked":
+                raise
+        if kept:
+            _link(file, kept)
+            _link_all(gallery.uploads.folder, beside(kept, uploads.SUFFIX))
+        _link_all(draft.uploads.folder, gallery.uploads.folder)
+        for leftover in (beside(file, suffix) for suffix in journal.SUFFIXES):
+            leftover.unlink(missing_ok=True)
+        if os.name == "nt":  # where a file that is open cannot be replaced
+            lock.close()
+        Path(draft.database.path or "").replace(file)
+    return kept
+
+
+def _link_all(folder: Path, other: Path) -> None:
+    for file in filter(Path.is_file, folder.glob("*")):
+        other.mkdir(mode=0o700, exist_ok=True)
+        (other / file.name).unlink(missing_ok=True)
+        _link(file, other / file.name)
+
+
+def _link(file: Path, other: Path) -> None:
+    try:
+        other.hardlink_to(file)
+    except OSError:  # not every file system has links
+        shutil.copy(file, other)

@@ -158,10 +158,13 @@ class Database:
 
     def vacuum(self) -> None:
         """Rewrite the file. That takes a temporary copy and a journal, each up to its size."""
-        with self.pragma("temp_store", "FILE"):
-            stamp = self.value("SELECT stamp FROM history ORDER BY commit_number DESC LIMIT 1")
-            with journal.noted(self.file, [stamp]):
-                self._run("VACUUM")
+        with self.pragma("temp_store", "FILE"), ExitStack() as note:
+            self._run("BEGIN IMMEDIATE")  # so that the note does not replace that of a transaction under way
+            try:
+                note.enter_context(journal.noted(self.file, [journal.last_stamp(self._connection)]))
+            finally:
+                self._connection.rollback()
+            self._run("VACUUM")
 
     def copy_to(self, other: sqlite3.Connection) -> None:
         """Fill another database with one state of this one, while others go on using it."""

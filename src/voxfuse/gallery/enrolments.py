@@ -9,6 +9,7 @@ from voxfuse.corpus import Entry
 from voxfuse.errors import NotEnrolledError
 from voxfuse.gallery import failures
 from voxfuse.gallery.database import AMONG, Database
+from voxfuse.gallery.locations import as_stored
 from voxfuse.gallery.names import search_key
 from voxfuse.gallery.packing import pack_spans
 from voxfuse.gallery.people import UNDER, People, Person
@@ -141,7 +142,7 @@ class Enrolments:
         came_from = recording, origin.source and origin.source.hash, origin.channel
         query = "INSERT INTO samples VALUES (NULL, 'enrolled', ?, ?, ?, ?, ?, ?, ?, NULL, NULL) RETURNING id"
         sample = self._db.value(query, person, *came_from, audio.seconds, speech_seconds, pack_spans(origin.spans))
-        file, session = (text.encode(errors="replace").decode() for text in (entry.path.name, entry.session or ""))
+        file, session = as_stored(entry.path.name), as_stored(entry.session or "")
         now = datetime.now(UTC).isoformat(timespec="seconds")
         facts = audio.hash, entry.phrase or "", session or None, file, now, audio.level, audio.checksum
         self._db.rows("INSERT INTO enrolments VALUES (?, ?, ?, ?, ?, ?, ?, ?)", sample, *facts)

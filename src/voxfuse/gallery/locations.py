@@ -1,6 +1,8 @@
 """Where an archived recording's file was last seen, and how to tell that it is still there."""
 
+import hashlib
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,3 +66,12 @@ def status_of(path: Path | None) -> os.stat_result | None:
         return path.stat() if path else None
     except (OSError, ValueError):
         return None
+
+
+def hash_of_file(path: Path) -> str:
+    """SHA-256 of a file's bytes, or nothing if it is no file that can be read."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    return ""

@@ -13,6 +13,9 @@ from voxfuse.gallery.database import AMONG, Database
 from voxfuse.gallery.packing import pack_spans, unpack_spans
 from voxfuse.gallery.people import UNDER, Kind
 
+TRACE_SECONDS = 1.0
+"""Less of a voice than this in someone else's audio is within the error of a turn's ends."""
+
 
 class Sample(NamedTuple):
     """A sample's row.
@@ -23,6 +26,8 @@ class Sample(NamedTuple):
         Whose it is, and who stands for them. None once it is erased, when only its spans are left.
     recording : int or None
         The archived recording that it came from, if that is archived.
+    channel : int
+        0 for enrolled audio from a mono file.
     seconds, speech_seconds : float
         Its length, and how much of that is speech with nobody else's over it.
     """
@@ -56,7 +61,7 @@ class Sample(NamedTuple):
 
     def seconds_in(self, others: Iterable["Sample"]) -> float:
         """How much of it lies in these other samples."""
-        beside = [other for other in others if (other.recording, other.channel) == (self.recording, self.channel)]
+        beside = [other for other in others if other.recording == self.recording and self.channel in (0, other.channel)]
         return total_seconds(within(self.spans, union(span for other in beside for span in other.spans)))
 
     def lies_mostly_in(self, others: Iterable["Sample"]) -> bool:
@@ -90,7 +95,7 @@ class Samples:
 
     def erased_seconds(self, recording: int | None, channel: int, spans: Sequence[Segment]) -> float:
         """How much of these spans of a recording is an erased voice's."""
-        erased = self._where("recording = ? AND channel = ? AND person IS NULL", recording, channel)
+        erased = self._where("recording = ? AND ? IN (0, channel) AND person IS NULL", recording, channel)
         return total_seconds(within(spans, union(span for sample in erased for span in sample.spans)))
 
     def share_a_recording(self, people: Iterable[int], others: Iterable[int]) -> bool:
@@ -108,6 +113,11 @@ class Samples:
     def decide(self, samples: Iterable[Sample]) -> None:
         """Note that a user has said whose these turns are."""
         self._db.rows(f"UPDATE samples SET decided_spans = spans WHERE id {AMONG}", _ids(samples))
+
+    def place(self, sample: Sample, channel: int, clear_spans: Sequence[Segment]) -> None:
+        """Note where a sample lies in the file that its recording now has."""
+        query = "UPDATE samples SET (channel, clear_spans) = (?, ?) WHERE id = ?"
+        self._db.rows(query, channel, pack_spans(clear_spans), sample.id)
 
     def give(self, samples: Iterable[Sample], person: int) -> None:
         """Make these samples another person's."""

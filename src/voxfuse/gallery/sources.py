@@ -13,6 +13,7 @@ from voxfuse.audio import Audio, Clip, Recording, Segment
 from voxfuse.audio.access import Window
 from voxfuse.audio.sound import SLACK_SECONDS, Sound
 from voxfuse.gallery.database import AMONG, Database
+from voxfuse.gallery.locations import Location
 
 _HASHED_BYTES = 1 << 20
 _KEPT_HASHES = 64
@@ -28,6 +29,11 @@ class Source:
     sound: Sound | None = None
 
     @classmethod
+    def at(cls, location: Location, sound: Sound | None = None) -> Self:
+        """The source that an archived file is."""
+        return cls(location.hash, location.bytes, sound)
+
+    @classmethod
     def of(cls, clip: Clip, recording: Recording) -> Self | None:
         """The source of a clip that was decoded as ``recording``. A part of bare samples has none."""
         is_all = not (clip.start or clip.end) and not (clip.channel and recording.channels > 1)
@@ -40,11 +46,16 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """Where enrolled audio was cut from."""
+    """Where enrolled audio was cut from. Channel 0 is that of a mono file, which holds all the sides of any copy."""
 
     source: Source | None = None
-    channel: int = 1
+    channel: int = 0
     spans: Sequence[Segment] = ()
+
+    @classmethod
+    def of(cls, clip: Clip, recording: Recording, channel: int, spans: Sequence[Segment]) -> Self:
+        """Spans of a channel of a clip that was decoded as ``recording``."""
+        return cls(Source.of(clip, recording), channel if recording.channels > 1 else 0, spans)
 
 
 class Sources:
@@ -87,11 +98,15 @@ class Sources:
         query = "SELECT DISTINCT seconds FROM sources WHERE recording IS NOT NULL AND seconds IS NOT NULL ORDER BY 1"
         return self._db.column(query)
 
-    def unheard_as_long_as(self, seconds: float) -> list[int]:
-        """The recordings of about this length whose envelopes are not known, as after an upgrade from format 2."""
-        query = """SELECT recording FROM sources WHERE recording IS NOT NULL AND seconds BETWEEN ? AND ?
-            GROUP BY recording HAVING count(envelope) = 0"""
+    def as_long_as(self, seconds: float) -> list[int]:
+        """The archived recordings of about this length."""
+        query = "SELECT DISTINCT recording FROM sources WHERE recording IS NOT NULL AND seconds BETWEEN ? AND ?"
         return self._db.column(query, seconds - SLACK_SECONDS, seconds + SLACK_SECONDS)
+
+    def without_envelopes(self, recordings: Iterable[int | None]) -> list[int]:
+        """Those of these recordings whose envelopes are not known, as after an upgrade from format 2."""
+        query = f"SELECT recording FROM sources WHERE recording {AMONG} GROUP BY 1 HAVING count(length(envelope)) = 0"
+        return self._db.column(query, [*recordings])
 
     def drop_unused(self) -> None:
         """Forget the files that nothing came from any more."""

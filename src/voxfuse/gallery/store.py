@@ -1,13 +1,12 @@
 """A gallery: its tables, and the transaction in which a user's action changes them."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
 from voxfuse.errors import EmptyGalleryError, GalleryError, Notice
-from voxfuse.gallery import failures
+from voxfuse.gallery import drafts, failures
 from voxfuse.gallery.cache import Cache, expire_caches, give_up_caches
 from voxfuse.gallery.clock import Clock
 from voxfuse.gallery.database import Database
@@ -24,8 +23,6 @@ from voxfuse.gallery.transcripts import Transcripts
 from voxfuse.gallery.uploads import Uploads
 from voxfuse.gallery.waiting import Waiter
 
-RESTORING = ".restoring"
-"""Ends the name of the folder in which a backup is checked before it takes the gallery's place."""
 TRACES_LEFT = Notice(
     "Traces of what was erased are still in the gallery's file, which could not be rewritten.",
     "Free twice its size on the disk. They go when it is next opened.",
@@ -140,23 +137,25 @@ class Gallery:
         """Finish what a crash left, and expire caches but those ``in_use``. A locked or read-only file is left be."""
         try:
             with self.database.held(wait=False):
-                self.uploads.sweep()
                 if in_use:
                     expire_caches(self.database, in_use)
-                scrub(self.database)
+                self._clear_away()
         except GalleryError as error:
             if failures.may_lack_room(error) and not in_use:
                 with suppress(GalleryError):
                     if self.clock.erasures():
                         self.database.waiter.notify(TRACES_LEFT)
 
+    def _clear_away(self) -> None:
+        if self.database.file:
+            drafts.delete_abandoned(self.database.file.resolve())
+        self.uploads.sweep()
+        scrub(self.database)
+
     def _finish_erasing(self) -> None:
         try:
             with self.database.held():
-                if self.database.file:
-                    shutil.rmtree(beside(self.database.file, RESTORING), ignore_errors=True)
-                self.uploads.sweep()
-                scrub(self.database)
+                self._clear_away()
         except GalleryError as error:
             step = TRACES_LEFT.next_step if failures.may_lack_room(error) else "They go when it is next opened."
             cause = f"The change is made. {TRACES_LEFT.cause} {error.cause}"

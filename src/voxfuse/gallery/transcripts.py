@@ -1,7 +1,7 @@
 """The archived recordings' transcripts, and what was said in each turn."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from voxfuse.corpus import Turn
@@ -12,10 +12,11 @@ from voxfuse.transcripts import Transcript, read_transcript, said_in_turns
 
 
 class Provenance(NamedTuple):
-    """The hash of what a transcript was read from, and whether a user gave it or it lay beside the recording."""
+    """The hash of what a transcript was read from, whether a user chose it, and then its name if it lies beside."""
 
     hash: str
-    is_chosen: bool
+    is_chosen: bool = False
+    file: str | None = None
 
 
 class Transcripts:
@@ -31,7 +32,7 @@ class Transcripts:
 
     def provenance(self, recording: int) -> Provenance | None:
         """Where a recording's transcript came from, or None if it has none."""
-        rows = self._db.rows("SELECT hash, chosen FROM transcripts WHERE recording = ?", recording)
+        rows = self._db.rows("SELECT hash, chosen, file FROM transcripts WHERE recording = ?", recording)
         return Provenance(*rows[0]) if rows else None
 
     def said(self, sample: int) -> Sequence[str] | None:
@@ -40,7 +41,7 @@ class Transcripts:
 
     def put(self, recording: int, transcript: Transcript, provenance: Provenance) -> None:
         """Store a recording's transcript in place of any other."""
-        query = "REPLACE INTO transcripts (recording, lines, hash, chosen) VALUES (?, ?, ?, ?)"
+        query = "REPLACE INTO transcripts (recording, lines, hash, chosen, file) VALUES (?, ?, ?, ?, ?)"
         self._db.rows(query, recording, pack_json(transcript.to_json()), *provenance)
         self.share_out(recording, transcript)
 
@@ -52,10 +53,10 @@ class Transcripts:
             said[int(turn.speaker)].append(text)
         self._db.many("REPLACE INTO said VALUES (?, ?)", [(sample, pack_json(own)) for sample, own in said.items()])
 
-    def met_beside(self, digest: str) -> list[int]:
-        """The recordings beside which a file with this hash has been seen."""
-        return self._db.column("SELECT recording FROM transcripts_met WHERE hash = ?", digest)
+    def met_beside(self, digest: str) -> dict[int, bool]:
+        """The recordings beside which a file with this hash has been seen, and whether it is taken for each one's."""
+        return dict(self._db.rows("SELECT recording, is_own FROM transcripts_met WHERE hash = ?", digest))
 
-    def note_met(self, recording: int, digests: Iterable[str]) -> None:
-        """Note that files with these hashes lay beside a recording."""
-        self._db.many("INSERT OR IGNORE INTO transcripts_met VALUES (?, ?)", [(recording, own) for own in digests])
+    def note_met(self, recording: int, digest: str, is_own: bool) -> None:
+        """Note that a file with this hash lay beside a recording."""
+        self._db.rows("INSERT OR IGNORE INTO transcripts_met VALUES (?, ?, ?)", recording, digest, is_own)

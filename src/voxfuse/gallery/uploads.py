@@ -4,7 +4,6 @@ The gallery is the truth, and the folder follows it. A file is put there under t
 that lists it. So whoever holds that lock may delete any file that is not listed.
 """
 
-import hashlib
 import re
 import shutil
 import tempfile
@@ -16,6 +15,7 @@ from voxfuse.audio.access import Window
 from voxfuse.files import written_whole
 from voxfuse.gallery.database import Database
 from voxfuse.gallery.journal import beside
+from voxfuse.gallery.locations import hash_of_file
 
 SUFFIX = ".uploads"
 PART_BYTES = 1 << 23
@@ -63,12 +63,7 @@ class Uploads:
 
     def changed(self) -> list[int]:
         """The recordings whose kept files are there, but do not have their hashes."""
-        found = []
-        for kept_as, recording in self._listed("true").items():
-            if (self.folder / kept_as).is_file():
-                with (self.folder / kept_as).open("rb") as file:
-                    found += [recording] * (hashlib.file_digest(file, "sha256").hexdigest() != kept_as)
-        return found
+        return [own for name, own in self._listed("true").items() if hash_of_file(self.folder / name) not in (name, "")]
 
     def _listed(self, choice: str) -> dict[str, int]:
         rows = self._db.rows(f"SELECT kept_as, id FROM recordings WHERE kept_as IS NOT NULL AND {choice}")

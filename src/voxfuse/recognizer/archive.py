@@ -20,7 +20,7 @@ from voxfuse.recognizer.session import Session
 from voxfuse.transcripts import TranscriptInput, read_transcript
 from voxfuse.workflows import erase
 from voxfuse.workflows.archive import guesses, listing, relabel
-from voxfuse.workflows.archive.export import export
+from voxfuse.workflows.archive.export import export, left_over
 from voxfuse.workflows.archive.ingest import Ingest, Options
 from voxfuse.workflows.archive.listing import no_such_voice, voices_called
 from voxfuse.workflows.archive.naming import name_voice
@@ -107,9 +107,7 @@ class Archive:
         check_speakers(speakers)
         session, words = self._session, None if transcript is None else read_transcript(transcript)
         options = Options(rate_for(session.gallery, false_accept_rate, IDENTIFY_RATE), words, speakers, again)
-        return Ingest(session.gallery, options, self._load, session.update_guesses, session.runner.progress).add(
-            recordings
-        )
+        return Ingest(session.gallery, options, session.runner, self._load, session.update_guesses).add(recordings)
 
     def update(self) -> None:
         """Recognise the enrolled among the voices. Every change does this by itself, unless it is cut short."""
@@ -182,7 +180,7 @@ class Archive:
                 f"A sample lasts from 0.1 to {MAX_SAMPLE_SECONDS} seconds.", "Choose a length within that."
             )
         gallery = self._holding(no_such_voice(voice))
-        turns = gallery.samples.of([own.id for own in voices_called(gallery, voice)], "archived")
+        turns = listing.turns_called(gallery, voice)
         for excerpt in clearest(gallery, turns, 1, seconds):
             return sample_file(excerpt.audio())
         if not any(sample.speech_seconds for sample in turns):
@@ -226,7 +224,10 @@ class Archive:
         """
         recordings = gallery.recordings.page() if (gallery := self._to_read()) else []
         paths = export(self._session.gallery, recordings, Path(folder), format, overwrite)
-        return list(tracked(paths, "Writing", len(recordings), self._session.runner.progress))
+        written = list(tracked(paths, "Writing", len(recordings), self._session.runner.progress))
+        for notice in left_over(Path(folder), format, written):
+            self._session.runner.notify(notice)
+        return written
 
     def name(self, voice: str, name: str, *, force: bool = False) -> ArchivedVoice:
         """Name a voice in every recording, past and future, and enrol it from its best turns in several.
@@ -337,17 +338,12 @@ class Archive:
     def _relabelled(self, if_missing: VoxfuseError, change: Callable[[Gallery], relabel.Outcome]) -> ArchivedVoice:
         gallery = self._holding(if_missing)
         with self._session.changing():
-            voice, notices, lost_audio = change(gallery)
-        if lost_audio:
-            self._session.enrol_again(lost_audio)
+            voice, notices = change(gallery)
         return replace(listing.people_of(gallery, voice.id)[0], notices=notices)
 
     def _erased(self, if_missing: VoxfuseError, choose: Callable[[Gallery], Choice], dry_run: bool) -> Erasure:
         self._holding(if_missing)
-        erasure = self._session.erase(choose, dry_run=dry_run)
-        for name in () if dry_run else erasure.unenrolled:
-            self._session.enrol_again(name)
-        return erasure
+        return self._session.erase(choose, dry_run=dry_run)
 
 
 def _audio_gone(what: str) -> NotEnrolledError:

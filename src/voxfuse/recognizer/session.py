@@ -10,7 +10,6 @@ from voxfuse.gallery import Gallery, failures
 from voxfuse.gallery.waiting import Waiter
 from voxfuse.workflows import erase
 from voxfuse.workflows.archive import guesses
-from voxfuse.workflows.archive.naming import name_voice
 from voxfuse.workflows.matcher import Matcher
 from voxfuse.workflows.runner import Runner
 from voxfuse.workflows.setup import Setup, SetupLoader
@@ -88,19 +87,9 @@ class Session:
         """Erase a choice of samples, once it is known which voices are whose."""
         gallery = self.existing()
         self.update_guesses()
-        erasure = erase.erase(gallery, choose, dry_run=dry_run)
+        erasure = erase.erase(gallery, choose, self.runner, dry_run=dry_run)
         self.update_guesses()
         return erasure
-
-    def enrol_again(self, name: str) -> None:
-        """Enrol someone from what the archive still has of them, if they have lost all their enrolled audio."""
-        person = self.gallery.people.named(name)
-        if person and self.gallery.people.revision(person.id, "enrolled") is None:
-            try:
-                name_voice(self.matcher(), name, name, force=True, decide=False)
-            except ModelError as error:
-                self.runner.notify(Notice(f"{name} is no longer enrolled. {error.cause}", error.next_step))
-            self.update_guesses()
 
     def _current(self) -> Matcher:
         with self._lock:

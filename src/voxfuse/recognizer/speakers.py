@@ -122,7 +122,9 @@ class Speakers:
         1
         """
         with self._session.changing() as gallery:
-            person = gallery.people.formerly_named(clean_name(name)) or gallery.people.require(clean_name(name))
+            if (person := gallery.people.formerly_named(clean_name(name))) is None:
+                cause = f"Nobody called {name!r} was merged into anyone, or nothing of theirs is left."
+                raise UsageError(cause, "Give the name that went in the merge.", code="not_merged")
             relabel.unmerge(gallery, person)
             return gallery.enrolments.summary(person)
 

@@ -17,7 +17,8 @@ from voxfuse.experts.subband import MIN_TAKES
 from voxfuse.frontend import one_side
 from voxfuse.gallery import Gallery, Person, RecordingInfo, StoredAudio
 from voxfuse.gallery.names import check_new_name
-from voxfuse.gallery.sources import Origin, Source
+from voxfuse.gallery.samples import TRACE_SECONDS
+from voxfuse.gallery.sources import Origin
 from voxfuse.identity.checks import CHECKS, CLEARLY_RATE, SHORT_SECONDS, Offered, Take, other_voices
 from voxfuse.pipeline import Observation, System
 from voxfuse.pipeline.arrays import to_arrays
@@ -156,7 +157,7 @@ def _prepare(system: System, item: tuple[Offer, frozenset[tuple[str, str | None]
         observations = system.observe_for_enrolment(side.utterance, phrase=take.is_phrase, observed=take.observed[0])
         speech = side.utterance.speech if seconds < SHORT_SECONDS else None
         span = Segment(recording.start, recording.start + recording.seconds)
-        origin = origin or Origin(Source.of(entry.clip, recording), side.channel, [span])
+        origin = origin or Origin.of(entry.clip, recording, side.channel, [span])
         return Prepared(audio.hash, observations, speech, entry, origin, audio, seconds, recording.notices)
     except VoxfuseError as error:
         return Refused(entry, error)
@@ -182,13 +183,19 @@ def _other_voice(entry: Entry) -> EnrolmentError:
 
 
 def _unless_erased(gallery: Gallery, item: Prepared | Refused) -> Prepared | Refused:
-    """Refuse speech that was erased from the archive, unless it is forced."""
-    if isinstance(item, Refused) or item.entry.force or item.origin.source is None:
+    """Refuse speech that was erased from the archive. If it is forced, it gets a notice."""
+    if isinstance(item, Refused) or item.origin.source is None:
         return item
     recording = gallery.sources.recording_of(item.origin.source)
-    if 2 * gallery.samples.erased_seconds(recording, item.origin.channel, item.origin.spans) <= item.speech_seconds:
+    erased = gallery.samples.erased_seconds(recording, item.origin.channel, item.origin.spans)
+    if erased <= min(TRACE_SECONDS, item.speech_seconds / 2):
         return item
-    cause = f"The voice in {name_of(item.entry.audio)} was erased from this gallery."
+    cause = f"{name_of(item.entry.audio)} holds a voice that was erased from this gallery."
+    if item.entry.force:
+        notice = Notice(
+            f"{cause} It is enrolled, and its turns in the archive stay erased.", code="erased_voice_forced"
+        )
+        return replace(item, notices=[*item.notices, notice])
     return Refused(item.entry, EnrolmentError(cause, "If it is to be known again, force it.", code="erased_voice"))
 
 

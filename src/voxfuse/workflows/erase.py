@@ -10,10 +10,12 @@ from typing import NamedTuple
 from voxfuse.gallery import Gallery, RecordingKey, Sample, StoredRecording
 from voxfuse.gallery.names import number_in
 from voxfuse.gallery.people import KINDS
-from voxfuse.workflows.archive.listing import voices_called
+from voxfuse.gallery.samples import TRACE_SECONDS
+from voxfuse.workflows.archive.envelopes import learn_envelopes
+from voxfuse.workflows.archive.listing import turns_called
 from voxfuse.workflows.results import JsonResult
+from voxfuse.workflows.runner import Runner
 
-_TRACE_SECONDS = 1.0  # less of a voice than this in someone else's audio is within the error of a turn's ends
 _MOST_LISTED = 12
 
 
@@ -50,7 +52,8 @@ class Erasure(JsonResult):
     voices : list of ErasedVoice
         Those that lose their labels and all their voiceprints.
     staying : list of str
-        The names and labels that stay, though they may be the same person.
+        The names and labels that stay, though they may be the same person. For a recording, those who are heard in it
+        and stay enrolled.
     adaptation : bool
         Whether the gallery's adaptation was fitted on any of it, and goes.
     summary : list of str
@@ -86,10 +89,9 @@ def enrolled_audio(gallery: Gallery, name: str, recording: int) -> Choice:
 
 def voice(gallery: Gallery, called: str) -> Choice:
     """The voice with a label, or all of the speaker with a name."""
-    voices = voices_called(gallery, called)
-    if number_in(called) is None:
+    if number_in(called) is None and gallery.people.named(called):
         return speaker(gallery, called)
-    return Choice(_with_what_holds(gallery, gallery.samples.of([voices[0].id], "archived")))
+    return Choice(_with_what_holds(gallery, turns_called(gallery, called)))
 
 
 def recording(gallery: Gallery, key: RecordingKey) -> Choice:
@@ -98,13 +100,15 @@ def recording(gallery: Gallery, key: RecordingKey) -> Choice:
     return Choice([sample for kind in KINDS for sample in gallery.samples.in_recordings([found.id], kind)], found)
 
 
-def erase(gallery: Gallery, choose: Callable[[Gallery], Choice], *, dry_run: bool) -> Erasure:
+def erase(gallery: Gallery, choose: Callable[[Gallery], Choice], runner: Runner, *, dry_run: bool) -> Erasure:
     """Make a choice and erase it, in one transaction. A ``dry_run`` only says what would go."""
     with gallery.reading() if dry_run else gallery.changing():
         choice = choose(gallery)
         erasure = _consequences(gallery, choice)
         if not dry_run:
             gallery.erase(*choice)
+    if not dry_run:  # so that the erased turns are known in any copy
+        learn_envelopes(gallery, {sample.recording for sample in choice.samples if sample.kind == "archived"}, runner)
     return erasure
 
 
@@ -112,7 +116,7 @@ def _with_what_holds(gallery: Gallery, samples: list[Sample]) -> list[Sample]:
     """These samples, and any enrolled audio that holds the archived ones' speech, whoever it is enrolled as."""
     turns = [sample for sample in samples if sample.kind == "archived"]
     cut = gallery.samples.in_recordings({sample.recording for sample in turns}, "enrolled")
-    holding = [own for own in cut if own.seconds_in(turns) > _TRACE_SECONDS or own.lies_mostly_in(turns)]
+    holding = [own for own in cut if own.seconds_in(turns) > TRACE_SECONDS or own.lies_mostly_in(turns)]
     return list(dict.fromkeys([*samples, *holding]))
 
 
@@ -126,7 +130,9 @@ def _consequences(gallery: Gallery, choice: Choice) -> Erasure:
         [roots[root].speaker for root in unenrolled if root not in gone],
         [ErasedAudio(owners[info.id], info.id, info.source) for info in gallery.enrolments.get(owners)],
         _voices_that_go(gallery, samples),
-        [] if choice.recording else _close_and_staying(gallery, samples, gone),
+        _still_enrolled(gallery, samples, unenrolled)
+        if choice.recording
+        else _close_and_staying(gallery, samples, gone),
         gallery.shaped_the_adaptation(samples),
         [],
     )
@@ -134,10 +140,10 @@ def _consequences(gallery: Gallery, choice: Choice) -> Erasure:
 
 
 def _voices_that_go(gallery: Gallery, samples: Sequence[Sample]) -> list[ErasedVoice]:
-    found = []
+    found, going = [], set(samples)
     for own in gallery.people.voices({sample.root for sample in samples if sample.root}):
         turns = gallery.samples.of([own.id], "archived")
-        if set(turns) <= set(samples):
+        if going.issuperset(turns):
             name, recordings = gallery.people.shown_as(own.id).name, len({sample.recording for sample in turns})
             found.append(ErasedVoice(own.speaker, name, own.merged_into is not None, recordings))
     return found
@@ -151,18 +157,26 @@ def _close_and_staying(gallery: Gallery, samples: Sequence[Sample], gone: Sequen
     return [people[other].speaker for other in dict.fromkeys(close) if other not in gone]
 
 
+def _still_enrolled(gallery: Gallery, samples: Sequence[Sample], unenrolled: Sequence[int]) -> list[str]:
+    """Those who are named in a recording, and are enrolled from audio that is not known to come from it."""
+    shown = gallery.people.shown({sample.root for sample in samples if sample.root}).values()
+    enrolled = [person for person in shown if gallery.people.revision(person.id, "enrolled")]
+    return [person.speaker for person in dict.fromkeys(enrolled) if person.id not in unenrolled]
+
+
 def _sentences(erasure: Erasure, recording: StoredRecording | None) -> list[str]:
     def described(voice: ErasedVoice) -> str:
         guess = f", only recognised as {voice.name}" if voice.name and not voice.confirmed else ""
         return f"{voice.label} (in {voice.recordings} recording{'s' * (voice.recordings > 1)}{guess})"
 
+    close = "These stay, though they may be the same person"
     lists = {
         "Archived recording that goes": [recording.location.name] if recording else [],
         "People who go altogether": erasure.speakers,
         "Enrolled audio that goes": [f"{audio.source} ({audio.speaker})" for audio in erasure.audio],
         "Archived voices that go": [described(voice) for voice in sorted(erasure.voices, key=lambda v: v.confirmed)],
-        "Left with no enrolled audio, but still named in the archive": erasure.unenrolled,
-        "These stay, though they may be the same person": erasure.staying,
+        "No longer enrolled, but still named in the archive": erasure.unenrolled,
+        "Heard in it, and still enrolled from other audio" if recording else close: erasure.staying,
     }
     sentences = [f"{title}: {_listed(items)}." for title, items in lists.items() if items]
     return sentences + ["The gallery's adaptation was fitted on this, and goes too."] * erasure.adaptation

@@ -10,7 +10,7 @@ from voxfuse.diarization import Diarization, FoundVoice, Label, Timeline, clear_
 from voxfuse.diarization.spans import total_seconds
 from voxfuse.gallery import Gallery, Person, RecordingInfo, audio_hash, failures
 from voxfuse.gallery.names import number_in
-from voxfuse.gallery.sources import Origin, Source
+from voxfuse.gallery.sources import Origin
 from voxfuse.identity.assign import Claim, assign, one_person_on_two_microphones
 from voxfuse.workflows.archive.relabel import confirm
 from voxfuse.workflows.enroll import Offer, enrol_together
@@ -42,7 +42,8 @@ def named_timeline(
 def enrol_voice(matcher: Matcher, entry: Entry, timeline: Timeline, voice: str) -> list[Enrolment]:
     """Enrol one voice of an entry's recording. If that is a voice of the archive without a name, this names it."""
     gallery, recording = matcher.gallery, Recording(entry.clip)
-    origin = Origin(Source.of(entry.clip, recording), *clear_speech(timeline, voice))
+    channel, spans = clear_speech(timeline, voice)
+    origin = Origin.of(entry.clip, recording, channel, spans)
     archived = gallery.sources.recording_of(origin.source) if origin.source and gallery.exists() else None
 
     def name_it() -> None:
@@ -55,7 +56,7 @@ def enrol_voice(matcher: Matcher, entry: Entry, timeline: Timeline, voice: str) 
 
     marked = f"{timeline.file} ({voice})"
     source = marked if _STRANGER_MARK.search(marked) else timeline.file
-    speech = Clip(_joined(recording, origin.channel, origin.spans), name=source)
+    speech = Clip(_joined(recording, channel, spans), name=source)
     enrolled = enrol_together(matcher, [Offer(replace(entry, audio=speech), origin)], name_it)
     return [replace(own, file=timeline.file) for own in enrolled]
 

@@ -130,7 +130,7 @@ CREATE TABLE new_samples (
 );
 INSERT INTO sqlite_sequence SELECT 'new_samples', sample_id FROM last;
 INSERT INTO new_samples
-    SELECT samples.id, 'enrolled', speaker, archive_excerpts.file, NULL, coalesce(channel, 1), seconds, speech_seconds,
+    SELECT samples.id, 'enrolled', speaker, archive_excerpts.file, NULL, coalesce(channel, 0), seconds, speech_seconds,
         spans_in_order(clear_spans), NULL, NULL
     FROM samples LEFT JOIN archive_excerpts ON recording = samples.id
     LEFT JOIN archive_appearances ON archive_appearances.id = appearance LEFT JOIN archive_turns USING (appearance);
@@ -146,14 +146,16 @@ INSERT INTO said SELECT sample_id + appearance, said FROM last, archive_turns WH
 ALTER TABLE archive_transcripts RENAME TO transcripts;
 ALTER TABLE transcripts RENAME COLUMN file TO recording;
 ALTER TABLE transcripts ADD chosen INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE transcripts ADD file TEXT;
 UPDATE transcripts SET chosen = was_chosen(hash, lines);
 CREATE TABLE transcripts_met (
     recording INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
     hash TEXT NOT NULL,
+    is_own INTEGER NOT NULL,
     PRIMARY KEY (recording, hash)
 ) WITHOUT ROWID;
 CREATE INDEX transcripts_met_by_hash ON transcripts_met (hash);
-INSERT INTO transcripts_met SELECT recording, hash FROM transcripts WHERE NOT chosen;
+INSERT INTO transcripts_met SELECT recording, hash, 1 FROM transcripts WHERE NOT chosen;
 
 ALTER TABLE templates RENAME TO old_templates;
 CREATE TABLE templates (

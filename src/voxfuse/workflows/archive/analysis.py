@@ -4,11 +4,13 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from voxfuse.audio import Clip, Recording, Segment
+import numpy as np
+
+from voxfuse.audio import RATE, Audio, Clip, Recording, Segment
 from voxfuse.audio.sound import SLACK_SECONDS, Sound
-from voxfuse.diarization import Diarization, Segmenter, diarize, observed
+from voxfuse.diarization import Diarization, FoundVoice, Segmenter, diarize, observed
 from voxfuse.diarization.spans import union, within
 from voxfuse.errors import AudioError, UsageError, VoxfuseError
 from voxfuse.gallery import Sample
@@ -18,11 +20,34 @@ from voxfuse.pipeline import System
 
 
 class Request(NamedTuple):
-    """A file to listen to. If it is an archived ``recording``, these are the samples that it has."""
+    """A file to listen to. If it is an archived recording, these are the samples that it has."""
 
     clip: Clip
-    recording: int | None = None
-    samples: Sequence[Sample] = ()
+    samples: Sequence[Sample] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Sides:
+    """The sides of a file: for each channel, its power in each tenth of a second over its mean power."""
+
+    power: dict[int, np.ndarray]
+
+    @classmethod
+    def of(cls, recording: Recording) -> Self:
+        """A single side need not be measured."""
+        if len(recording.sides) == 1:
+            return cls({recording.sides[0]: np.ones(1)})
+        power = {side: np.concatenate([*map(_tenths, recording.pieces(side, 60))]) for side in recording.sides}
+        return cls({side: own / (own.mean() or 1) for side, own in power.items()})
+
+    def channel_of(self, spans: Sequence[Segment], known: int) -> int:
+        """The side that these spans are spoken on. That is the ``known`` one, unless another is clearly livelier."""
+
+        def liveliness(side: int) -> float:
+            within_spans = sum(self.power[side][round(10 * start) : round(10 * end)].sum() for start, end in spans)
+            return float(within_spans) * (2 if side == known else 1)
+
+        return max(self.power, key=lambda side: (liveliness(side), side == known))
 
 
 class Continuation(NamedTuple):
@@ -35,12 +60,17 @@ class Continuation(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """A file's sound and its sides, who speaks in it when, and what each of those voices was before."""
+    """A file's sound, and either its sides or else who speaks in it when and what each of those voices was before."""
 
     sound: Sound
-    sides: list[int]
+    sides: Sides | None
     found: Diarization | None = None
     continued: list[Continuation | None] = field(default_factory=list)
+
+    @property
+    def voices(self) -> list[FoundVoice]:
+        """Those that were found."""
+        return self.found.voices if self.found else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +89,13 @@ class Analyser:
         try:
             recording = Recording(request.clip)
             sound = Sound.of(recording)
-            if request.recording is None and self._may_be_archived(sound):
-                return Analysis(sound, recording.sides)
+            if request.samples is None and self._may_be_archived(sound):
+                return Analysis(sound, Sides.of(recording))
             found = diarize(
                 self.system, recording, self.segmenter, speakers=self.speakers, executor=executor, progress=progress
             )
-            found, continued = self._carried_over(found, request.samples, recording.sides)
-            return Analysis(sound, recording.sides, observed(self.system, recording, found, executor), continued)
+            found, continued = self._carried_over(found, request.samples or [])
+            return Analysis(sound, None, observed(self.system, recording, found, executor), continued)
         except (AudioError, UsageError) as error:
             return error
 
@@ -74,10 +104,10 @@ class Analyser:
         return nearest < len(self.lengths) and self.lengths[nearest] <= sound.seconds + SLACK_SECONDS
 
     def _carried_over(
-        self, found: Diarization, samples: Sequence[Sample], sides: Sequence[int]
+        self, found: Diarization, samples: Sequence[Sample]
     ) -> tuple[Diarization, list[Continuation | None]]:
         """Erased voices get no clear spans, so nothing of them is observed."""
-        earlier = earlier_voices(samples, sides)
+        earlier = earlier_voices(samples)
         owners, may_split = list(earlier), (self.speakers or 0) > people_in(samples)
         voices, continued = [], list[Continuation | None]()
         for voice, number in carry_over(found.voices, list(earlier.values()), may_split=may_split):
@@ -92,16 +122,20 @@ class Analyser:
         return replace(found, voices=voices), continued
 
 
+def _tenths(audio: Audio) -> np.ndarray:
+    return np.add.reduceat(np.r_[audio.samples**2, 0], np.arange(0, max(1, len(audio.samples)), RATE // 10))
+
+
 def people_in(samples: Sequence[Sample]) -> int:
     """How many people a recording with these samples has. Each erased voice counts as one."""
     return len({sample.root or -sample.id for sample in samples})
 
 
-def earlier_voices(samples: Sequence[Sample], sides: Sequence[int]) -> dict[Sample, Earlier]:
-    """Each voice's samples as one, by the first of them, on these sides. A call may have been mixed down."""
+def earlier_voices(samples: Sequence[Sample]) -> dict[Sample, Earlier]:
+    """Each voice's samples as one, by the first of them."""
     grouped = defaultdict(list)
     for sample in samples:
-        grouped[sample.person or -sample.id, sample.channel if sample.channel in sides else sides[0]].append(sample)
+        grouped[sample.person or -sample.id, sample.channel].append(sample)
     return {
         own[0]: Earlier(
             channel,

@@ -1,23 +1,29 @@
 """Write the archive's named transcripts into a folder.
 
 A hidden file in the folder lists the hashes of what was exported there. By it, wherever the folder has moved, an
-export is told from a user's own transcript: only an export is ever replaced, and none is read back.
+export is told from a user's own transcript: only an export is ever replaced. One that has lost that list is
+still known by its form, so that none is read back.
 """
 
-import hashlib
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from voxfuse.errors import UsageError
+from voxfuse.diarization import Timeline
+from voxfuse.errors import Notice, UsageError
 from voxfuse.files import written_whole
 from voxfuse.gallery import Gallery, StoredRecording
+from voxfuse.gallery.locations import hash_of_file
 from voxfuse.transcripts import FORMATS, written
 from voxfuse.workflows.archive.listing import transcribed
 
 _LIST = ".voxfuse-exports"
+_NOTE = "NOTE Exported by voxfuse"
+_OUR_FORMS = re.compile(rf'{_NOTE}|\A\{{"file": .*"speakers": \[|(\[|<v )(voice|unknown)-\d+(\]: |>)')
+_TELLING_CHARACTERS = 1 << 16
 
 
 def export(
@@ -37,6 +43,7 @@ def export(
     for recording, target in zip(recordings, targets, strict=True):
         timeline = transcribed(gallery, recording)
         text = json.dumps(timeline.to_json()) if format == "json" else written(timeline, format)
+        text = text.replace("WEBVTT\n", f"WEBVTT\n\n{_NOTE}\n", 1) if format == "vtt" else text
         with written_whole(target, private=True) as draft:
             draft.write_text(text, "utf-8", "backslashreplace")
             if (digest := hash_of_file(draft)) not in exported:
@@ -54,15 +61,21 @@ def exported_in(folder: Path) -> set[str]:
         return set()
 
 
-def hash_of_file(path: Path) -> str:
-    """SHA-256 of a file's bytes, or nothing if it is no file that can be read."""
-    try:
-        if path.is_file():
-            with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        pass
-    return ""
+def reads_as_an_export(path: Path, timeline: Timeline) -> bool:
+    """Whether a transcript is in the form that voxfuse writes for this recording, even if no list has it."""
+    with path.open(encoding="utf-8", errors="replace") as file:
+        text = file.read(_TELLING_CHARACTERS)
+    tags = [f"\n[{voice.speaker}]: " for voice in timeline.speakers]
+    return bool(_OUR_FORMS.search(text)) or any(tag in text for tag in tags)
+
+
+def left_over(folder: Path, format: str, written_now: Sequence[Path]) -> list[str]:
+    """A notice of any earlier exports in a folder that the last one did not replace."""
+    exported, others = exported_in(folder), set(folder.glob(f"*.{format}")) - set(written_now)
+    if not (names := sorted(path.name for path in others if hash_of_file(path) in exported)):
+        return []
+    cause = f"The folder still holds earlier exports, which may have names or words that are gone: {', '.join(names)}."
+    return [Notice(cause, "Delete them if they are not needed.", "exports_left")]
 
 
 def _stems(recordings: Sequence[StoredRecording]) -> list[str]:

@@ -9,11 +9,13 @@ from voxfuse.audio import Audio, AudioInput, Clip
 from voxfuse.audio.access import portable
 from voxfuse.audio.source import as_clip, as_many, name_of
 from voxfuse.corpus.scan import audio_files
+from voxfuse.diarization import FoundVoice, with_clear_spans
 from voxfuse.errors import Notice, UsageError, VoxfuseError
 from voxfuse.gallery import Gallery, StoredRecording
-from voxfuse.gallery.locations import Location, as_stored, settled, stamp_of
+from voxfuse.gallery.locations import Location, as_stored, hash_of_file, settled, stamp_of
 from voxfuse.gallery.sources import hash_of
 from voxfuse.transcripts import Neighbours
+from voxfuse.workflows.archive.analysis import Sides
 from voxfuse.workflows.archive.results import Status
 
 _LONGEST_NAME = 255
@@ -25,6 +27,11 @@ class File:
 
     clip: Clip
     location: Location
+
+    def has_changed(self) -> bool:
+        """Whether its path has come to hold other bytes since they were hashed."""
+        path = self.location.path
+        return path is not None and not self.location.is_untouched() and hash_of_file(path) != self.location.hash
 
 
 def clips_of(
@@ -67,7 +74,7 @@ def add_recording(gallery: Gallery, file: File) -> tuple[int, list[str]]:
     notices: list[str] = []
     if displaced := gallery.recordings.at(file.location.path):
         cause = f"It is not the recording that was at this path, which stays in the archive as number {displaced.id}."
-        notices.append(Notice(cause, "Remove that one if this replaces it.", "path_reused"))
+        notices.append(Notice(cause, f"If this one replaces it, remove recording {displaced.id}.", "path_reused"))
     return gallery.recordings.add(_kept(gallery, file)), notices
 
 
@@ -82,6 +89,16 @@ def meet_again(gallery: Gallery, recording: StoredRecording, file: File) -> tupl
         said_format = new.format or (old.format if new.hash == old.hash else None)
         gallery.recordings.move(recording.id, replace(_kept(gallery, file), format=said_format))
     return "already_archived" if is_in_place else "moved", []
+
+
+def follow_sides(gallery: Gallery, recording: int, sides: Sides) -> None:
+    """Within a transaction, put a recording's samples on the channels that they have in its new file."""
+    turns, enrolled = (gallery.samples.in_recordings([recording], kind) for kind in ("archived", "enrolled"))
+    voices = [FoundVoice(sides.channel_of(sample.spans, sample.channel), sample.spans) for sample in turns]
+    for sample, voice in zip(turns, with_clear_spans(voices), strict=True):
+        gallery.samples.place(sample, voice.channel, voice.clear_spans if sample.person else [])
+    for sample in enrolled:
+        gallery.samples.place(sample, sample.channel and sides.channel_of(sample.spans, sample.channel), [])
 
 
 def _kept(gallery: Gallery, file: File) -> Location:

@@ -8,7 +8,7 @@ from voxfuse.errors import Notice
 from voxfuse.gallery import Gallery, Person
 from voxfuse.identity.assign import Claim, assign
 from voxfuse.pipeline import Decision, Observation, References, decide
-from voxfuse.workflows.archive.analysis import Continuation
+from voxfuse.workflows.archive.analysis import Analysis
 from voxfuse.workflows.archive.guesses import Match, recognise
 from voxfuse.workflows.matcher import Matcher
 
@@ -16,27 +16,25 @@ _SUGGESTIONS = 2
 
 
 class Link(NamedTuple):
-    """The root that a voice is, or None for someone new, and the LLRs of others that it may be."""
+    """Whose a voice is, or None for someone new or erased, and the LLRs of others that it may be."""
 
-    root: int | None = None
+    person: int | None = None
     maybe: Sequence[tuple[int, float]] = ()
 
 
-def link(
-    matcher: Matcher, voiceprints: Sequence[Observation | None], earlier: Sequence[Continuation | None], rate: float
-) -> list[Link]:
+def link(matcher: Matcher, analysis: Analysis, rate: float) -> list[Link]:
     """Link each voice of a recording. In case of doubt it is someone new, and no two become one person.
 
     Parameters
     ----------
     matcher : Matcher
-    voiceprints : sequence of Observation or None
-    earlier : sequence of Continuation or None
-        What each voice continues, if the recording was archived before. It then stays whose it was.
+    analysis : Analysis
+        A voice that continues an earlier one stays whose it was.
     rate : float
         The chance that any of those who are new to the archive gets an old voice's label. They share it, since a wrong
         link also spoils the template by which later recordings are linked.
     """
+    earlier, voiceprints = analysis.continued, [voice.observation for voice in analysis.voices]
     gallery = matcher.gallery
     probes = {voice: own for voice, own in enumerate(voiceprints) if own and not earlier[voice]}
     passed, resembled, claims = dict[int, dict[int, float]](), dict[int, dict[int, float]](), []
@@ -60,7 +58,29 @@ def link(
             if other not in roots.values() and not gallery.samples.share_a_recording([roots[voice]], [other])
         }
 
-    return [Link(roots.get(voice), [*islice(others(voice).items(), _SUGGESTIONS)]) for voice in range(len(earlier))]
+    people = {voice: old.person for voice, old in enumerate(earlier) if old}
+    people |= {voice: _closest_voice(matcher, roots[voice], probes[voice]) for voice in probes if voice in roots}
+    return [Link(people.get(voice), [*islice(others(voice).items(), _SUGGESTIONS)]) for voice in range(len(earlier))]
+
+
+def store_voices(matcher: Matcher, recording: int, analysis: Analysis, links: Sequence[Link]) -> list[str]:
+    """Within a transaction, store a recording's voices in place of any that it had. Returns the analysis's notices."""
+    gallery, notices = matcher.gallery, analysis.found.notices if analysis.found else []
+    before, observed = gallery.samples.in_recordings([recording]), {}
+    for voice, old, (linked, maybe) in zip(analysis.voices, analysis.continued, links, strict=True):
+        person = linked if linked or old else gallery.people.create().id
+        sample = gallery.samples.add_turns(recording, person, voice, old.decided if old else [])
+        observed[sample] = [voice.observation] if voice.observation else []
+        for other, llr in maybe:
+            gallery.pairs.suggest(person or 0, other, llr)
+    gallery.samples.delete(before)
+    gallery.recordings.describe(recording, round(analysis.sound.seconds, 2), notices)
+    roots = {sample.root for sample in [*before, *gallery.samples.get(observed)] if sample.root}
+    gallery.people.touch(roots, ["archived"])
+    matcher.maker("archived").note_new(observed, roots)
+    if transcript := gallery.transcripts.get(recording):
+        gallery.transcripts.share_out(recording, transcript)
+    return [*notices]
 
 
 def passing(decision: Decision[Person]) -> dict[int, float]:
@@ -84,6 +104,18 @@ def catch_up(matcher: Matcher) -> None:
         cause = f"The model has changed, and the audio of {gone} of the archive's recordings is gone."
         step = "Their labels stay, but their voices cannot be compared until the files are added again."
         matcher.runner.notify(Notice(cause, step, "voiceprints_outdated"))
+
+
+def _closest_voice(matcher: Matcher, root: int, probe: Observation) -> int | None:
+    """Of the voices that were merged into a root, the one that new turns stay with if a merge is undone."""
+    clearest = {sample.person: sample for sample in reversed(matcher.gallery.samples.of([root], "archived"))}
+    cache, system = matcher.maker("archived").cache, matcher.system
+
+    def closeness(person: int | None) -> float:
+        arrays = cache.observations(clearest[person].id) if len(clearest) > 1 else None
+        return float(system.embedding(probe) @ system.embedding(system.observations_from(arrays)[0])) if arrays else -1
+
+    return max(clearest, key=closeness, default=None)
 
 
 def _without(references: References[Person] | None, people: Set[int]) -> References[Person] | None:

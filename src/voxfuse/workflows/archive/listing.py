@@ -28,6 +28,11 @@ def voices_called(gallery: Gallery, text: str) -> list[Person]:
     raise no_such_voice(text, people.names_like(called))
 
 
+def turns_called(gallery: Gallery, text: str) -> list[Sample]:
+    """The samples of ``voices_called``, those with most clear speech first."""
+    return gallery.samples.of([voice.id for voice in voices_called(gallery, text)], "archived")
+
+
 def no_such_voice(voice: str, similar: Sequence[str] = ()) -> NotEnrolledError:
     """The error for a label or a name that the archive lacks."""
     cause = f"The archive has no voice {voice!r}." + "".join(f" There is {name!r}." for name in similar[:1])

@@ -6,10 +6,10 @@ from dataclasses import replace
 from voxfuse.audio import Clip
 from voxfuse.corpus import Entry
 from voxfuse.errors import AudioError, Notice
-from voxfuse.gallery import Gallery, Sample
+from voxfuse.gallery import Gallery
 from voxfuse.gallery.names import check_new_name
 from voxfuse.gallery.sources import Origin, Source
-from voxfuse.workflows.archive.listing import voices_called
+from voxfuse.workflows.archive.listing import turns_called, voices_called
 from voxfuse.workflows.archive.relabel import confirm
 from voxfuse.workflows.enroll import Batch, Offer, Prepared, Refused, batches, store
 from voxfuse.workflows.excerpts import Excerpt, clearest
@@ -19,8 +19,8 @@ _ENROLLED_RECORDINGS = 4
 _ENROLLED_SECONDS = 15.0  # from each
 
 
-def name_voice(matcher: Matcher, called: str, name: str, force: bool, *, decide: bool = True) -> tuple[int, list[str]]:
-    """Name and enrol a voice in one transaction, or without ``decide`` only enrol it. Returns its id, and notices.
+def name_voice(matcher: Matcher, called: str, name: str, force: bool) -> tuple[int, list[str]]:
+    """Name and enrol a voice in one transaction. Returns its id, and notices.
 
     Its speech is checked only against an enrolment that is there.
     """
@@ -29,7 +29,7 @@ def name_voice(matcher: Matcher, called: str, name: str, force: bool, *, decide:
         check_new_name(name)
     while True:
         enrolled = _revision_of(gallery, name)
-        excerpts = [*clearest(gallery, _turns_of(gallery, called), _ENROLLED_RECORDINGS, _ENROLLED_SECONDS)]
+        excerpts = [*clearest(gallery, turns_called(gallery, called), _ENROLLED_RECORDINGS, _ENROLLED_SECONDS)]
         try:
             offers = [_offer(excerpt, name, force or enrolled is None) for excerpt in excerpts]
         except AudioError:
@@ -39,18 +39,16 @@ def name_voice(matcher: Matcher, called: str, name: str, force: bool, *, decide:
         batch = next(batches(matcher, offers), Batch(name, [], []))
         notices = _unless_enrollable(batch)
         with gallery.changing():
-            voices, turns = voices_called(gallery, called), _turns_of(gallery, called)
+            voices, turns = voices_called(gallery, called), turns_called(gallery, called)
             are_there = {excerpt.sample.id for excerpt in excerpts} <= {sample.id for sample in turns}
             if not are_there or _revision_of(gallery, name) != enrolled:  # another program has changed them
                 continue
-            notices += confirm(gallery, voices, name) if decide else []
+            if gallery.samples.enrolled_from(turns):  # so whoever it sounds like is its own old name
+                batch = replace(batch, notices=[])
+            notices += confirm(gallery, voices, name)
             if new := _not_yet_enrolled(gallery, batch, excerpts):
                 notices += [notice for result in store(matcher, replace(batch, items=new)) for notice in result.notices]
         return voices[0].id, notices
-
-
-def _turns_of(gallery: Gallery, called: str) -> list[Sample]:
-    return gallery.samples.of([voice.id for voice in voices_called(gallery, called)], "archived")
 
 
 def _revision_of(gallery: Gallery, name: str) -> int | None:
@@ -61,7 +59,7 @@ def _revision_of(gallery: Gallery, name: str) -> int | None:
 def _offer(excerpt: Excerpt, name: str, force: bool) -> Offer:
     recording, location = excerpt.recording, excerpt.recording.location
     clip, session = Clip(excerpt.audio(), name=location.name), f"archived recording {recording.id}"
-    origin = Origin(Source(location.hash, location.bytes), excerpt.sample.channel, excerpt.spans)
+    origin = Origin(Source.at(location), excerpt.sample.channel, excerpt.spans)
     return Offer(Entry(clip, name, session=session, force=force), origin)
 
 

@@ -12,15 +12,14 @@ from voxfuse.gallery import Gallery, Person, RecordingKey, Sample
 from voxfuse.gallery.names import number_in
 from voxfuse.gallery.people import KINDS
 from voxfuse.gallery.settings import name_mark
-from voxfuse.workflows.archive.listing import voices_called
+from voxfuse.workflows.archive.listing import turns_called, voices_called
 
 
 class Outcome(NamedTuple):
-    """The voice that results from a change, notices, and the name of anyone whose enrolled audio went with it."""
+    """The voice that results from a change, and notices."""
 
     voice: Person
     notices: list[str]
-    lost_audio: str | None = None
 
 
 def rename(gallery: Gallery, person: Person, name: str) -> None:
@@ -107,14 +106,14 @@ def unmerge(gallery: Gallery, person: Person) -> Outcome:
     if person.label and not turns:
         cause = f"It is no longer known which turns {person.speaker} brought."
         raise UsageError(cause, "Detach the voice in each recording where it is someone else.", code="not_merged")
-    return _part(gallery, person, turns if person.label else [], gallery.people.shown_as(person.id))
+    former = gallery.people[person.guess or person.root]
+    return _part(gallery, person, turns if person.label else [], former)
 
 
 def detach(gallery: Gallery, key: RecordingKey, called: str) -> Outcome:
     """Say that a voice is someone else in one recording."""
     people, recording, voices = gallery.people, gallery.recordings.find(key), voices_called(gallery, called)
-    everywhere = gallery.samples.of(_ids(voices), "archived")
-    if not (here := [sample for sample in everywhere if sample.recording == recording.id]):
+    if not (here := [sample for sample in turns_called(gallery, called) if sample.recording == recording.id]):
         raise UsageError(f"{called} is not heard in {recording.location.name}.", "See the recording's timeline.")
     if merged := _merged_here(gallery, here, called):
         outcome = unmerge(gallery, merged)
@@ -128,29 +127,33 @@ def detach(gallery: Gallery, key: RecordingKey, called: str) -> Outcome:
         raise UsageError(f"{called} is heard in no other recording, and has no name.", "There is nothing to undo.")
     if not is_all_of_it:
         leaving = people.create()
-    return _part(gallery, leaving, here, shown, is_new=not is_all_of_it)
+    return _part(gallery, leaving, here, shown)
 
 
-def _part(
-    gallery: Gallery, person: Person, turns: Sequence[Sample], former: Person, *, is_new: bool = False
-) -> Outcome:
-    """Make someone a root with these turns, who is not the ``former`` person. What was enrolled from the turns goes."""
+def _part(gallery: Gallery, person: Person, turns: Sequence[Sample], former: Person) -> Outcome:
+    """Make someone a root who has these turns, and is not the ``former`` person.
+
+    If a user had said that they were, what was enrolled from the turns as that person goes.
+    """
     people, samples = gallery.people, gallery.samples
-    roots = people.bearers(former.id)
-    enrolled = [sample for sample in samples.enrolled_from(turns) if sample.root == former.id]
+    roots, confirmed = people.bearers(former.id), [sample for sample in turns if sample.root == former.id]
+    enrolled = [sample for sample in samples.enrolled_from(confirmed) if sample.root == former.id]
+    notices = [_erased(gallery, enrolled, former)] if enrolled else []
     gallery.erase(enrolled)
-    if is_new:
-        samples.give(turns, person.id)
+    samples.give(set(turns) - set(samples.of([person.id], "archived")), person.id)
     people.move(person, None)
     people.touch(roots)
     others = [own for own in (*people.get([former.id]).values(), *people.voices(roots)) if own.root != person.id]
     gallery.pairs.set_apart(person.id, _ids(others))
     samples.decide([*turns, *samples.of(_ids(others), "archived")])
-    if not enrolled:
-        return Outcome(person, [])
-    return Outcome(
-        person, [Notice(f"What was enrolled from it as {former} is erased.", code="audio_erased")], former.name
-    )
+    return Outcome(person, notices)
+
+
+def _erased(gallery: Gallery, enrolled: Sequence[Sample], former: Person) -> str:
+    cause = f"What was enrolled from it as {former} is erased."
+    if gallery.left_without(enrolled, "enrolled"):
+        return Notice(f"{cause} That was all, so {former} is no longer enrolled.", code="unenrolled")
+    return Notice(cause, code="audio_erased")
 
 
 def _merged_here(gallery: Gallery, here: Sequence[Sample], called: str) -> Person | None:
@@ -166,9 +169,14 @@ def _merged_here(gallery: Gallery, here: Sequence[Sample], called: str) -> Perso
 
 def _if_they_talk_together(gallery: Gallery, going: Sequence[Person], kept: Sequence[Person]) -> list[str]:
     together = [own for own in going if gallery.samples.share_a_recording([own.id], _ids(kept))]
-    cause = "{} and {} both speak in one recording, so they may be two people."
-    step = "If they are, unmerge the first."
-    return [Notice(cause.format(own.speaker, kept[0].speaker), step, "talk_together") for own in together]
+    return [
+        Notice(
+            f"{own} and {kept[0]} both speak in one recording, so they may be two people.",
+            f"If they are, unmerge {own}.",
+            "talk_together",
+        )
+        for own in together
+    ]
 
 
 def _ids(people: Sequence[Person]) -> list[int]:

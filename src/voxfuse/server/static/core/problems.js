@@ -22,7 +22,6 @@ const NEXT_STEPS = {
   phrase_not_enrolled: "Enrol three takes of it, or leave the pass-phrase empty.",
   same_person: "If they are one person, merge them under Speakers.",
   several_voices: "Open it as a timeline, and name one voice there.",
-  talk_together: "If they are, unmerge them on the voice's page.",
   too_large: "Compress or split it, or send fewer files at once.",
   two_sides: "Choose the side that you mean.",
   unreachable: "Check that it is still running, and try again.",
