@@ -20,6 +20,7 @@ from voxfuse.gallery.names import check_new_name
 from voxfuse.gallery.samples import TRACE_SECONDS
 from voxfuse.gallery.sources import Origin
 from voxfuse.identity.checks import CHECKS, CLEARLY_RATE, SHORT_SECONDS, Offered, Take, other_voices
+from voxfuse.parallel.blas import one_blas_thread
 from voxfuse.pipeline import Observation, System
 from voxfuse.pipeline.arrays import to_arrays
 from voxfuse.workflows.matcher import Matcher
@@ -65,6 +66,7 @@ class Batch:
     notices: list[str]
 
 
+@one_blas_thread()  # the products are small, and further threads would only spin
 def enrol_together(
     matcher: Matcher, offers: Sequence[Offer], first: Callable[[], None] = lambda: None
 ) -> list[Enrolment]:
