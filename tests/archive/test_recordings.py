@@ -159,8 +159,9 @@ def test_of_transcripts_in_several_languages_none_is_picked(archive, show):
     assert "first.de.srt, first.en.srt" in first.notices[0]
     archive.add(show / "first.wav", transcript=show / "first.en.srt")
     assert (archive.add(show)[0].notices, words_of(archive, 1)) == ([], "first.en.srt")
-    (show / "first.en.srt").write_text(subtitles("Corrected"))
-    assert (archive.add(show)[0].new_transcript, words_of(archive, 1)) == ("first.en.srt", "Corrected")
+    for words in ("Corrected", "first.en.srt"):
+        (show / "first.en.srt").write_text(subtitles(words))
+        assert (archive.add(show)[0].new_transcript, words_of(archive, 1)) == ("first.en.srt", words)
 
 
 def test_an_export_replaces_only_exports_wherever_the_folder_has_moved(archive, show, tmp_path):

@@ -11,8 +11,8 @@ from voxfuse.gallery import Gallery, RecordingKey, Sample, StoredRecording
 from voxfuse.gallery.names import number_in
 from voxfuse.gallery.people import KINDS
 from voxfuse.gallery.samples import TRACE_SECONDS
-from voxfuse.workflows.archive.envelopes import learn_envelopes
 from voxfuse.workflows.archive.listing import turns_called
+from voxfuse.workflows.archive.upkeep import learn_envelopes
 from voxfuse.workflows.results import JsonResult
 from voxfuse.workflows.runner import Runner
 
@@ -125,14 +125,16 @@ def _consequences(gallery: Gallery, choice: Choice) -> Erasure:
     roots = people.get({sample.root for sample in samples})
     gone, unenrolled = gallery.left_without(samples, *KINDS), gallery.left_without(samples, "enrolled")
     owners = {sample.id: roots[sample.root].speaker for sample in samples if sample.root}
+    if choice.recording:
+        staying = _still_enrolled(gallery, samples, unenrolled)
+    else:
+        staying = _close_and_staying(gallery, samples, gone)
     erasure = Erasure(
         [roots[root].speaker for root in gone if roots[root].name],
         [roots[root].speaker for root in unenrolled if root not in gone],
         [ErasedAudio(owners[info.id], info.id, info.source) for info in gallery.enrolments.get(owners)],
         _voices_that_go(gallery, samples),
-        _still_enrolled(gallery, samples, unenrolled)
-        if choice.recording
-        else _close_and_staying(gallery, samples, gone),
+        staying,
         gallery.shaped_the_adaptation(samples),
         [],
     )
@@ -179,7 +181,9 @@ def _sentences(erasure: Erasure, recording: StoredRecording | None) -> list[str]
         "Heard in it, and still enrolled from other audio" if recording else close: erasure.staying,
     }
     sentences = [f"{title}: {_listed(items)}." for title, items in lists.items() if items]
-    return sentences + ["The gallery's adaptation was fitted on this, and goes too."] * erasure.adaptation
+    if erasure.adaptation:
+        sentences.append("The gallery's adaptation was fitted on this, and goes too.")
+    return sentences
 
 
 def _listed(items: Sequence[str]) -> str:

@@ -4,11 +4,9 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-import numpy as np
-
-from voxfuse.audio import RATE, Audio, Clip, Recording, Segment
+from voxfuse.audio import Clip, Recording, Segment
 from voxfuse.audio.sound import SLACK_SECONDS, Sound
 from voxfuse.diarization import Diarization, FoundVoice, Segmenter, diarize, observed
 from voxfuse.diarization.spans import union, within
@@ -17,6 +15,7 @@ from voxfuse.gallery import Sample
 from voxfuse.identity.carry import Earlier, carry_over
 from voxfuse.parallel import Executor, Progress
 from voxfuse.pipeline import System
+from voxfuse.workflows.archive.sides import Sides
 
 
 class Request(NamedTuple):
@@ -24,30 +23,6 @@ class Request(NamedTuple):
 
     clip: Clip
     samples: Sequence[Sample] | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Sides:
-    """The sides of a file: for each channel, its power in each tenth of a second over its mean power."""
-
-    power: dict[int, np.ndarray]
-
-    @classmethod
-    def of(cls, recording: Recording) -> Self:
-        """A single side need not be measured."""
-        if len(recording.sides) == 1:
-            return cls({recording.sides[0]: np.ones(1)})
-        power = {side: np.concatenate([*map(_tenths, recording.pieces(side, 60))]) for side in recording.sides}
-        return cls({side: own / (own.mean() or 1) for side, own in power.items()})
-
-    def channel_of(self, spans: Sequence[Segment], known: int) -> int:
-        """The side that these spans are spoken on. That is the ``known`` one, unless another is clearly livelier."""
-
-        def liveliness(side: int) -> float:
-            within_spans = sum(self.power[side][round(10 * start) : round(10 * end)].sum() for start, end in spans)
-            return float(within_spans) * (2 if side == known else 1)
-
-        return max(self.power, key=lambda side: (liveliness(side), side == known))
 
 
 class Continuation(NamedTuple):
@@ -120,10 +95,6 @@ class Analyser:
                 continued.append(Continuation(owner.person, owner.root, within(voice.turns, earlier[owner].decided)))
             voices.append(voice)
         return replace(found, voices=voices), continued
-
-
-def _tenths(audio: Audio) -> np.ndarray:
-    return np.add.reduceat(np.r_[audio.samples**2, 0], np.arange(0, max(1, len(audio.samples)), RATE // 10))
 
 
 def people_in(samples: Sequence[Sample]) -> int:

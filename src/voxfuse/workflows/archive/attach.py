@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from voxfuse.diarization import Timeline
@@ -18,92 +18,91 @@ from voxfuse.workflows.archive.listing import timeline_of
 _WORDS_IN_A_NAME, _FEW_VOICES = 6, 12
 
 
-def take_transcript(
-    gallery: Gallery, recording: StoredRecording, given: Transcript | None, file: Path | None, neighbours: Neighbours
-) -> tuple[str | None, list[str]]:
-    """Within a transaction, keep the transcript that is ``given``, or the best that lies beside a recording's file.
+class TranscriptChoice:
+    """Within a transaction, the choice of a transcript for a recording that was met as ``file``.
 
-    Returns
-    -------
-    name : str or None
-        Of the transcript that was taken, or None if nothing has changed.
+    Its methods return the name of the transcript that was taken, or None if nothing has changed.
+
+    Attributes
+    ----------
     notices : list of str
-        Also of those that were left out.
+        Also of the transcripts that were left out.
     """
-    notices: list[str] = []
-    kept = gallery.transcripts.provenance(recording.id)
-    is_a_copy = file != recording.location.path
-    paths = neighbours.of(file) if file and not (is_a_copy and kept) else []
-    beside, unmet = _its_own(gallery, recording, paths, notices)
-    candidates: list[tuple[Path | Transcript, Provenance]] = []
-    if given:
-        place = next((as_stored(path.name) for path in paths if path == settled(Path(given.name))), None)
-        candidates = [
-            (given, Provenance(hashlib.sha256(json.dumps(given.to_json()).encode()).hexdigest(), True, place))
-        ]
-    elif kept and kept.is_chosen:
-        edited = [path for path in unmet if as_stored(path.name) == kept.file]
-        candidates = [(path, kept._replace(hash=beside[path])) for path in edited]
-        notices += [_left_out(path, "you chose another transcript") for path in unmet if path not in edited]
-    elif file:
-        candidates = [(path, Provenance(beside[path])) for path in beside]
-    for candidate, provenance in _until_languages_differ(candidates, file, kept, notices):
-        if provenance == kept:
-            break
-        try:
-            transcript, timeline = read_transcript(candidate), timeline_of(gallery, recording)
-            if not provenance.is_chosen and isinstance(candidate, Path) and reads_as_an_export(candidate, timeline):
-                notices += [_left_out(candidate, "voxfuse wrote it")] * (candidate in unmet)
+
+    def __init__(self, gallery: Gallery, recording: StoredRecording, file: Path | None, neighbours: Neighbours) -> None:
+        self._gallery, self._recording, self._file = gallery, recording, file
+        self._kept, self.notices = gallery.transcripts.provenance(recording.id), list[str]()
+        self._hashes: dict[Path, str] = {}  # of the files beside it that could be its own, the most promising first
+        self._new: set[Path] = set()
+        is_a_copy = file != recording.location.path
+        if file and not (is_a_copy and self._kept):
+            self._look_at(neighbours.of(file))
+
+    def take(self, given: Transcript) -> str | None:
+        """Keep the transcript that a user gives."""
+        if (path := settled(Path(given.name))) in self._hashes:
+            provenance = Provenance(self._hashes[path], True, as_stored(path.name))
+        else:
+            provenance = Provenance(hashlib.sha256(json.dumps(given.to_json()).encode()).hexdigest(), True)
+        return self._first_that_fits([(given, provenance)])
+
+    def take_beside(self) -> str | None:
+        """Keep the best that lies beside the file or, if a user has chosen, only their edits of that one."""
+        if not (kept := self._kept) or not kept.is_chosen:
+            return self._first_that_fits(self._unless_ambiguous())
+        chosen = [path for path in self._hashes if as_stored(path.name) == kept.file]
+        self.notices += [_left_out(path, "you chose another transcript") for path in sorted(self._new - {*chosen})]
+        return self._first_that_fits((path, kept._replace(hash=self._hashes[path])) for path in chosen)
+
+    def _look_at(self, paths: Sequence[Path]) -> None:
+        """A file belongs to the recording beside which it was first seen."""
+        transcripts, recording = self._gallery.transcripts, self._recording.id
+        exports = exported_in(paths[0].parent) if paths else set()
+        for path in paths:
+            if (digest := hash_of_file(path)) in exports:
                 continue
-            if not provenance.is_chosen:
-                _refuse_bare_turns(transcript, timeline)
-            notices += [*transcript.notices, *check_fit(transcript, timeline)]
-        except CorpusError as error:
-            notices.append(Notice(f"{error.cause} It is left out.", error.next_step, error.code))
-        else:
-            gallery.transcripts.put(recording.id, transcript, provenance)
-            return Path(transcript.name).name, notices
-    return None, notices
+            met = transcripts.met_beside(digest)
+            is_own = met.get(recording, not any(met.values()))
+            if digest:
+                transcripts.note_met(recording, digest, is_own)
+            if not is_own:
+                self.notices.append(_left_out(path, "it lay beside another recording before"))
+                continue
+            self._hashes[path] = digest
+            if recording not in met:
+                self._new.add(path)
 
+    def _unless_ambiguous(self) -> Iterator[tuple[Path, Provenance]]:
+        """The files in order, until all that are left name their languages and those differ."""
+        tagged = {path: tag for path in self._hashes if self._file and (tag := language_of(path, self._file))}
+        for path, digest in self._hashes.items():
+            if path in tagged and len(set(tagged.values())) > 1:
+                if not self._kept or self._kept.hash not in self._hashes.values():
+                    names = ", ".join(own.name for own in tagged)
+                    cause = f"Transcripts in several languages lie beside it, so none is taken: {names}."
+                    step = "Give the one in the spoken language as this recording's transcript."
+                    self.notices.append(Notice(cause, step, "several_transcripts"))
+                return
+            yield path, Provenance(digest)
 
-def _its_own(
-    gallery: Gallery, recording: StoredRecording, paths: list[Path], notices: list[str]
-) -> tuple[dict[Path, str], list[Path]]:
-    """The hashes of the files that are neither exports nor another recording's, and which of them are new."""
-    own, unmet, exports = {}, [], exported_in(paths[0].parent) if paths else set()
-    for path in paths:
-        if (digest := hash_of_file(path)) in exports:
-            continue
-        met = gallery.transcripts.met_beside(digest)
-        is_own = met.get(recording.id, not any(met.values()))
-        if digest:
-            gallery.transcripts.note_met(recording.id, digest, is_own)
-        if is_own:
-            own[path] = digest
-            unmet += [path] * (recording.id not in met)
-        else:
-            notices.append(_left_out(path, "it lay beside another recording before"))
-    return own, unmet
-
-
-def _until_languages_differ(
-    candidates: list[tuple[Path | Transcript, Provenance]],
-    file: Path | None,
-    kept: Provenance | None,
-    notices: list[str],
-) -> Iterator[tuple[Path | Transcript, Provenance]]:
-    """The candidates in order, until all that are left name their languages and those differ."""
-    paths = [path for path, _ in candidates if isinstance(path, Path)]
-    tagged = {path: language for path in paths if file and (language := language_of(path, file))}
-    for candidate, provenance in candidates:
-        if isinstance(candidate, Path) and candidate in tagged and len(set(tagged.values())) > 1:
-            if all(own != kept for _, own in candidates):
-                names = ", ".join(path.name for path in tagged)
-                cause = f"Transcripts in several languages lie beside it, so none is taken: {names}."
-                step = "Give the one in the spoken language as this recording's transcript."
-                notices.append(Notice(cause, step, "several_transcripts"))
-            return
-        yield candidate, provenance
+    def _first_that_fits(self, candidates: Iterable[tuple[Path | Transcript, Provenance]]) -> str | None:
+        for candidate, provenance in candidates:
+            if provenance == self._kept:
+                return None
+            try:
+                transcript, timeline = read_transcript(candidate), timeline_of(self._gallery, self._recording)
+                if isinstance(candidate, Path) and not provenance.is_chosen:
+                    if reads_as_an_export(candidate, timeline):
+                        self.notices += [_left_out(candidate, "voxfuse wrote it")] if candidate in self._new else []
+                        continue
+                    _refuse_bare_turns(transcript, timeline)
+                self.notices += [*transcript.notices, *check_fit(transcript, timeline)]
+            except CorpusError as error:
+                self.notices.append(Notice(f"{error.cause} It is left out.", error.next_step, error.code))
+            else:
+                self._gallery.transcripts.put(self._recording.id, transcript, provenance)
+                return Path(transcript.name).name
+        return None
 
 
 def _refuse_bare_turns(transcript: Transcript, timeline: Timeline) -> None:

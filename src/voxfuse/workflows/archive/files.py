@@ -9,13 +9,11 @@ from voxfuse.audio import Audio, AudioInput, Clip
 from voxfuse.audio.access import portable
 from voxfuse.audio.source import as_clip, as_many, name_of
 from voxfuse.corpus.scan import audio_files
-from voxfuse.diarization import FoundVoice, with_clear_spans
 from voxfuse.errors import Notice, UsageError, VoxfuseError
 from voxfuse.gallery import Gallery, StoredRecording
 from voxfuse.gallery.locations import Location, as_stored, hash_of_file, settled, stamp_of
 from voxfuse.gallery.sources import hash_of
 from voxfuse.transcripts import Neighbours
-from voxfuse.workflows.archive.analysis import Sides
 from voxfuse.workflows.archive.results import Status
 
 _LONGEST_NAME = 255
@@ -89,16 +87,6 @@ def meet_again(gallery: Gallery, recording: StoredRecording, file: File) -> tupl
         said_format = new.format or (old.format if new.hash == old.hash else None)
         gallery.recordings.move(recording.id, replace(_kept(gallery, file), format=said_format))
     return "already_archived" if is_in_place else "moved", []
-
-
-def follow_sides(gallery: Gallery, recording: int, sides: Sides) -> None:
-    """Within a transaction, put a recording's samples on the channels that they have in its new file."""
-    turns, enrolled = (gallery.samples.in_recordings([recording], kind) for kind in ("archived", "enrolled"))
-    voices = [FoundVoice(sides.channel_of(sample.spans, sample.channel), sample.spans) for sample in turns]
-    for sample, voice in zip(turns, with_clear_spans(voices), strict=True):
-        gallery.samples.place(sample, voice.channel, voice.clear_spans if sample.person else [])
-    for sample in enrolled:
-        gallery.samples.place(sample, sample.channel and sides.channel_of(sample.spans, sample.channel), [])
 
 
 def _kept(gallery: Gallery, file: File) -> Location:

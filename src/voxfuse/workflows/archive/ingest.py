@@ -13,12 +13,14 @@ from voxfuse.identity.carry import have_the_same_turns
 from voxfuse.parallel import tracked, usable_cores
 from voxfuse.transcripts import Neighbours, Transcript
 from voxfuse.workflows.archive.analysis import Analyser, Analysis, Request, earlier_voices, people_in
-from voxfuse.workflows.archive.attach import take_transcript
-from voxfuse.workflows.archive.envelopes import learn_envelopes
-from voxfuse.workflows.archive.files import File, add_recording, clips_of, file_of, follow_sides, meet_again
-from voxfuse.workflows.archive.linking import catch_up, link, store_voices
+from voxfuse.workflows.archive.attach import TranscriptChoice
+from voxfuse.workflows.archive.files import File, add_recording, clips_of, file_of, meet_again
+from voxfuse.workflows.archive.linking import link
 from voxfuse.workflows.archive.listing import timeline_of
 from voxfuse.workflows.archive.results import Addition
+from voxfuse.workflows.archive.sides import follow_sides
+from voxfuse.workflows.archive.storing import store_voices
+from voxfuse.workflows.archive.upkeep import catch_up, learn_envelopes
 from voxfuse.workflows.matcher import Matcher
 from voxfuse.workflows.runner import Runner
 
@@ -200,8 +202,9 @@ class Ingest:
 
     def _with_transcript(self, file: File, addition: Addition, notices: list[str]) -> Addition:
         recording, given = self._gallery.recordings.find(addition.recording or 0), self._options.transcript
-        name, remarks = take_transcript(self._gallery, recording, given, file.location.path, self._neighbours)
-        return replace(addition, new_transcript=name, notices=[*notices, *remarks])
+        choice = TranscriptChoice(self._gallery, recording, file.location.path, self._neighbours)
+        name = choice.take(given) if given else choice.take_beside()
+        return replace(addition, new_transcript=name, notices=[*notices, *choice.notices])
 
     def _if_more_voices(self, recording: int) -> list[str]:
         samples, asked = self._gallery.samples.in_recordings([recording]), self._options.speakers

@@ -4,7 +4,6 @@ from collections.abc import Sequence, Set
 from itertools import islice
 from typing import NamedTuple
 
-from voxfuse.errors import Notice
 from voxfuse.gallery import Gallery, Person
 from voxfuse.identity.assign import Claim, assign
 from voxfuse.pipeline import Decision, Observation, References, decide
@@ -63,47 +62,10 @@ def link(matcher: Matcher, analysis: Analysis, rate: float) -> list[Link]:
     return [Link(people.get(voice), [*islice(others(voice).items(), _SUGGESTIONS)]) for voice in range(len(earlier))]
 
 
-def store_voices(matcher: Matcher, recording: int, analysis: Analysis, links: Sequence[Link]) -> list[str]:
-    """Within a transaction, store a recording's voices in place of any that it had. Returns the analysis's notices."""
-    gallery, notices = matcher.gallery, analysis.found.notices if analysis.found else []
-    before, observed = gallery.samples.in_recordings([recording]), {}
-    for voice, old, (linked, maybe) in zip(analysis.voices, analysis.continued, links, strict=True):
-        person = linked if linked or old else gallery.people.create().id
-        sample = gallery.samples.add_turns(recording, person, voice, old.decided if old else [])
-        observed[sample] = [voice.observation] if voice.observation else []
-        for other, llr in maybe:
-            gallery.pairs.suggest(person or 0, other, llr)
-    gallery.samples.delete(before)
-    gallery.recordings.describe(recording, round(analysis.sound.seconds, 2), notices)
-    roots = {sample.root for sample in [*before, *gallery.samples.get(observed)] if sample.root}
-    gallery.people.touch(roots, ["archived"])
-    matcher.maker("archived").note_new(observed, roots)
-    if transcript := gallery.transcripts.get(recording):
-        gallery.transcripts.share_out(recording, transcript)
-    return [*notices]
-
-
 def passing(decision: Decision[Person]) -> dict[int, float]:
     """The LLR of each candidate that passes, by id and best first."""
     rows = zip(decision.names, decision.llr.round(3).tolist(), decision.accepted, strict=True)
     return {person.id: llr for person, llr, accepted in rows if accepted}
-
-
-def catch_up(matcher: Matcher) -> None:
-    """After a change of model, observe the archive's samples again, and say if the audio of any is gone."""
-    gallery, cache = matcher.gallery, matcher.maker("archived").cache
-    matcher.archived.refresh()
-    unobserved = gallery.samples.get(cache.unobserved())
-    recordings = gallery.recordings.among({sample.recording for sample in unobserved})
-    back = {recording.id for recording in recordings if gallery.recordings.audio(recording)}
-    if back:
-        with gallery.changing():
-            roots = {sample.root for sample in unobserved if sample.recording in back}
-            gallery.people.touch(roots, ["archived"])
-    if gone := len(recordings) - len(back):
-        cause = f"The model has changed, and the audio of {gone} of the archive's recordings is gone."
-        step = "Their labels stay, but their voices cannot be compared until the files are added again."
-        matcher.runner.notify(Notice(cause, step, "voiceprints_outdated"))
 
 
 def _closest_voice(matcher: Matcher, root: int, probe: Observation) -> int | None:

@@ -3,7 +3,8 @@
 from voxfuse.audio import AudioInput
 from voxfuse.errors import AudioError
 from voxfuse.pipeline import decide
-from voxfuse.workflows.archive.linking import catch_up, passing
+from voxfuse.workflows.archive.linking import passing
+from voxfuse.workflows.archive.upkeep import catch_up
 from voxfuse.workflows.matcher import Matcher
 from voxfuse.workflows.probe import probes_of
 
