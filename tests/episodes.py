@@ -51,8 +51,8 @@ def cast(archive):
 
 def voiceprints(gallery, choice):
     """A telling stretch of the voiceprint of each chosen sample, short enough to lie within one page."""
-    query = f"""SELECT arrays FROM observations JOIN samples ON samples.id = sample JOIN people ON people.id = person
-        WHERE kind = 'archived' AND {choice}"""
+    query = f"""SELECT arrays FROM observations JOIN samples ON samples.id = sample
+        LEFT JOIN people ON people.id = person WHERE kind = 'archived' AND {choice}"""
     return [arrays[len(arrays) // 2 :][:24] for (arrays,) in sql(gallery, query)]
 
 

@@ -21,12 +21,17 @@ FIVE_EPISODES = EPISODES | {
 CORRECTED = [["voice-1", "June"], ["Carlo", "voice-1"], ["June", "unknown-2"], ["Olga", "Carlo"], ["voice-7", "June"]]
 
 
+def listed(voices):
+    return [(s.name, s.recordings, s.phrases) for s in voices.speakers.list()]
+
+
 @pytest.mark.parametrize("name", ["format-1.db", "format-2.db", "format-2-archive.db"])
 def test_all_that_was_enrolled_is_kept_and_the_layout_is_a_new_gallery_s(tmp_path, name):
     path = Path(shutil.copy(DATA / name, tmp_path))
     recordings = """SELECT name, recordings.id, hash, nullif(phrase, ''), session, source, enrolled, seconds,
         speech_seconds FROM recordings JOIN speakers ON speakers.id = speaker"""
     before = [sql(path, query) for query in (recordings, "SELECT * FROM audio", "SELECT * FROM settings")]
+    ids = sql(path, "SELECT id, name FROM speakers ORDER BY id")
     with Recognizer(path) as voices, opened(tmp_path / "new.db"):
         assert voices.gallery.check() == []
         found = [
@@ -35,6 +40,7 @@ def test_all_that_was_enrolled_is_kept_and_the_layout_is_a_new_gallery_s(tmp_pat
             for own in voices.speakers.recordings(s.name)
         ]
     assert sorted(found) == sorted(before[0])
+    assert sql(path, "SELECT id, name FROM people WHERE enrolled_revision IS NOT NULL ORDER BY id") == ids
     assert [sql(path, query) for query in ("SELECT * FROM audio", "SELECT * FROM settings")] == before[1:]
     layouts = [sql(own, "SELECT name, sql FROM sqlite_master ORDER BY name") for own in (path, tmp_path / "new.db")]
     old, new = ([(table, (text or "").split()) for table, text in layout] for layout in layouts)
@@ -45,7 +51,7 @@ def test_the_first_format_identifies_and_sheds_its_caches(tmp_path):
     path = Path(shutil.copy(DATA / "format-1.db", tmp_path))
     ((old_fingerprint,),) = sql(path, "SELECT DISTINCT fingerprint FROM observations")
     with Recognizer(path) as voices:
-        assert [(s.name, s.phrases) for s in voices.speakers.list()] == [("carlo", ("ciao",)), ("Zoë", ())]
+        assert listed(voices) == [("carlo", 2, ("ciao",)), ("Zoë", 1, ())]
         assert voices.speakers.count(search="zoe") == 1
         assert voices.identify(clip("fr-5"), false_accept_rate=0.05).speaker == "Zoë"  # from 5 s of narrowband speech
     assert old_fingerprint.encode() not in path.read_bytes()
@@ -55,6 +61,7 @@ def test_the_second_format_identifies(tmp_path):
     path = Path(shutil.copy(DATA / "format-2.db", tmp_path))
     assert sorted(sql(path, "SELECT DISTINCT encoding FROM audio")) == [("deflated-<f4",), ("file",), ("flac",)]
     with Recognizer(path) as voices:
+        assert listed(voices) == [("carlo", 3, ("ciao",)), ("Zoë", 1, ())]
         assert (voices.gallery.info().false_accept_rate, voices.identify(clip("fr-5")).speaker) == (0.01, "Zoë")
         assert [done.status for done in voices.enroll("Zoë", clip("fr-1"))] == ["already_enrolled"]
         assert [(file.file, file.speakers) for file in voices.archive.list()] == [

@@ -8,13 +8,14 @@ from pyannote.database.util import load_rttm
 from support import heard, tiny_model, wav
 
 from voxfuse import Clip, Recognizer
-from voxfuse.audio import Segment
+from voxfuse.audio import Recording, Segment
 from voxfuse.diarization import Timeline, Turn, Voice, clear_speech
 from voxfuse.errors import CorpusError, EnrolmentError, ModelError, UsageError
 from voxfuse.identity.assign import Claim, assign, one_person_on_two_microphones
 from voxfuse.metrics.diarization import diarization_error
 from voxfuse.runtime.hub import DownloadError
 from voxfuse.workflows import segmenters
+from voxfuse.workflows.timeline import _joined
 
 CLIPS = ("en-5", "it-5", "fr-5", "it-6", "en-6", "fr-6")
 MEETING = heard(*CLIPS)
@@ -125,8 +126,11 @@ def test_two_voices_share_a_name_only_if_they_can_be_one_person(second_turn, sec
 
 
 def test_overlap_and_its_edges_are_not_enrolled():
+    clock = Recording((np.arange(20_000) / 20_000 * 1.0, 4000))  # each sample tells its time, in fifths of the whole
     timeline = Timeline.of("a", 5, [Turn(0, 4, "a"), Turn(1, 2, "b"), Turn(4, 5, "c")], {}, [])
     assert clear_speech(timeline, "a") == (1, [(0, 0.75), (2.25, 3.75)])
+    times = 5 * _joined(clock, *clear_speech(timeline, "a")).samples
+    np.testing.assert_allclose(times, np.r_[0:3000, 9000:15_000] / 4000, atol=1e-4)
     with pytest.raises(EnrolmentError, match="never speaks alone"):
         clear_speech(timeline, "b")
 

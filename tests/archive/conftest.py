@@ -23,13 +23,16 @@ def notices():
 
 
 @pytest.fixture
-def voices(home, show, notices):
-    """The show, added by a user who knows that two speak in each episode. Nobody is enrolled.
+def told():
+    """The number of speakers that ``add`` is given."""
+    return 2
 
-    Allison is voice-1, June voice-2 and Carlo voice-3.
-    """
+
+@pytest.fixture
+def voices(home, show, notices, told):
+    """Allison is voice-1, June voice-2 and Carlo voice-3. Nobody is enrolled."""
     with Recognizer(home, segmenter="none", notify=notices.append) as recognizer:
-        recognizer.archive.add(show, speakers=2)
+        recognizer.archive.add(show, speakers=told)
         yield recognizer
 
 

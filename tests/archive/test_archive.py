@@ -17,17 +17,17 @@ from support import clip, heard, wav
 from voxfuse import Clip, Recognizer
 from voxfuse.errors import CorpusError, EnrolmentError, NotEnrolledError, UsageError
 
-
-@pytest.mark.xfail(
-    strict=True, reason="unless they are told that two speak, the built-in experts hear one in third.wav"
-)
-def test_a_person_who_recurs_has_one_label(home, show):
-    with Recognizer(home, segmenter="none") as voices:
-        voices.archive.add(show)
-        assert cast(voices.archive) == [["voice-1", "voice-2"], ["voice-3", "voice-1"], ["voice-2", "voice-1"]]
+MISCOUNTED = pytest.mark.xfail(strict=True, reason="unless told that two speak, the built-in experts miscount them")
+passes_only_when_told = pytest.mark.parametrize("told", [pytest.param(None, marks=MISCOUNTED), 2])
 
 
-def test_given_the_number_of_speakers_a_person_who_recurs_has_one_label(archive):
+@pytest.fixture
+def told():
+    """These tests use the defaults."""
+
+
+@passes_only_when_told
+def test_a_person_who_recurs_has_one_label(archive):
     assert cast(archive) == [["voice-1", "voice-2"], ["voice-3", "voice-1"], ["voice-2", "voice-1"]]
     assert {voice.label: voice.recordings for voice in archive.voices()} == {"voice-1": 3, "voice-2": 2, "voice-3": 1}
     turns = archive.find("voice-3")
@@ -50,12 +50,13 @@ def test_two_voices_of_one_recording_are_never_linked(archive, show):
     assert cast(archive)[-1] == ["allison"]
 
 
-def test_a_name_holds_in_the_past_and_the_future_and_enrols(voices, archive, show):
+@passes_only_when_told
+def test_a_name_holds_in_the_past_and_the_future_and_enrols(voices, archive, show, told):
     named = archive.name("voice-2", "june")
     assert (named.label, named.recordings, named.confirmed) == ("voice-2", 2, True)
     assert {info.source for info in voices.speakers.recordings("june")} == {"first.wav", "third.wav"}
     assert voices.identify(clip("fr-6")).speaker == "june"
-    archive.add(io.BytesIO(episode(("fr-5", "fr-6"), ("ru-1", "ru-2"))), speakers=2)
+    archive.add(io.BytesIO(episode(("fr-5", "fr-6"), ("ru-1", "ru-2"))), speakers=told)
     assert cast(archive) == [["voice-1", "june"], ["voice-3", "voice-1"], ["june", "voice-1"], ["june", "voice-4"]]
     voices.speakers.rename("june", "June")
     assert archive.find("voice-2") == archive.find("June")
@@ -69,9 +70,10 @@ def test_whoever_is_enrolled_later_is_named_without_the_audio(voices, archive, s
     assert voices.timeline(show / "second.wav").speakers[0].llr > 0
 
 
-def test_the_enrolled_are_named_at_once(gallery, show):
+@passes_only_when_told
+def test_the_enrolled_are_named_at_once(gallery, show, told):
     with Recognizer(gallery, segmenter="none") as voices:
-        done = voices.archive.add([show / "second.wav", show / "third.wav"], speakers=2)
+        done = voices.archive.add([show / "second.wav", show / "third.wav"], speakers=told)
         assert [[voice.speaker for voice in own.speakers] for own in done] == [
             ["carlo", "allison"],
             ["june", "allison"],
@@ -81,6 +83,7 @@ def test_the_enrolled_are_named_at_once(gallery, show):
         assert cast(voices.archive)[0] == ["voice-1", "allison"]
 
 
+@passes_only_when_told
 def test_corrections_outlast_adding_again_and_a_change_of_model(voices, archive, show, monkeypatch):
     archive.name("voice-1", "allison")
     assert archive.detach(show / "third.wav", "allison").speaker == "voice-4"
@@ -98,9 +101,10 @@ def test_corrections_outlast_adding_again_and_a_change_of_model(voices, archive,
     assert not archive.voice("voice-4").maybe
 
 
-def test_after_a_change_of_model_strangers_are_still_linked(voices, archive, monkeypatch, listened):
+@passes_only_when_told
+def test_after_a_change_of_model_strangers_are_still_linked(voices, archive, monkeypatch, listened, told):
     switch_model(monkeypatch, voices)
-    (done,) = archive.add(Clip(episode(("fr-5", "fr-6"), ("ru-1", "ru-2")), name="new.wav"), speakers=2)
+    (done,) = archive.add(Clip(episode(("fr-5", "fr-6"), ("ru-1", "ru-2")), name="new.wav"), speakers=told)
     assert [voice.speaker for voice in done.speakers] == ["voice-2", "voice-4"]
     assert listened == ["new.wav"]
 
@@ -114,10 +118,11 @@ def test_with_the_model_a_name_that_is_clearly_anothers_needs_force(voices, arch
     assert archive.name("voice-3", "june", force=True).labels == ["voice-2", "voice-3"]
 
 
-def test_a_voice_can_be_named_when_its_audio_is_gone(voices, archive, show):
+@passes_only_when_told
+def test_a_voice_can_be_named_when_its_audio_is_gone(voices, archive, show, told):
     shutil.rmtree(show)
     assert archive.name("voice-2", "june").notices[0].code == "not_enrolled"
-    (done,) = archive.add(episode(("fr-5", "fr-6"), ("ru-1", "ru-2")), speakers=2)
+    (done,) = archive.add(episode(("fr-5", "fr-6"), ("ru-1", "ru-2")), speakers=told)
     assert done.speakers[0].speaker == "june"
     with pytest.raises(NotEnrolledError, match="moved, changed or deleted"):
         archive.sample("voice-1")
@@ -179,6 +184,7 @@ def test_timeline_answers_from_the_archive(voices, show):
     assert voices.timeline(show / "second.wav").speakers[0].speaker == "unknown-1"
 
 
+@passes_only_when_told
 def test_a_transcript_beside_a_recording_gives_what_was_said(voices, archive, show, tmp_path):
     (show / "first.json").write_text(json.dumps(transcript_of("first.wav")))
     (show / "third.srt").write_text("1\n00:10:00,000 --> 00:10:05,000\nFrom a longer episode\n")
@@ -205,8 +211,9 @@ def test_a_sample_finds_its_voice_and_a_stranger_finds_nobody(archive):
     assert archive.find(like=clip("ru-3")) == []
 
 
-def test_an_upload_is_kept_for_its_owner_alone_until_it_is_removed(archive, home):
-    (done,) = archive.add(Clip(episode(("fr-5", "fr-6"), ("ru-1", "ru-2")), name="../../up/load.wav"), speakers=2)
+@passes_only_when_told
+def test_an_upload_is_kept_for_its_owner_alone_until_it_is_removed(archive, home, told):
+    (done,) = archive.add(Clip(episode(("fr-5", "fr-6"), ("ru-1", "ru-2")), name="../../up/load.wav"), speakers=told)
     (kept,) = (home.parent / "gallery.db.uploads").iterdir()
     if os.name == "posix":
         assert [stat.S_IMODE(path.stat().st_mode) for path in (kept, kept.parent)] == [0o600, 0o700]
@@ -225,6 +232,7 @@ def test_an_upload_is_kept_for_its_owner_alone_until_it_is_removed(archive, home
     assert not kept.exists()
 
 
+@passes_only_when_told
 def test_the_command_line_from_a_folder_to_named_transcripts(archive, voxfuse, show, tmp_path):
     (show / "first.json").write_text(json.dumps(transcript_of("first.wav")))
     (show / "broken.wav").write_bytes(b"This is not audio.")

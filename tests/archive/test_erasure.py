@@ -59,6 +59,7 @@ def test_an_erased_stranger_does_not_come_back(voices, archive, home, show, monk
     archive.add(show / "first.wav", again=True)
     assert archive.find(like=clip("fr-5")) == []
     assert (len(voiceprints(home, "fingerprint LIKE 'another%'")), cast(archive)[0]) == (4, ["voice-1", "unknown-2"])
+    assert sql(home, "SELECT count(DISTINCT sample) FROM observations") == [(4,)]  # under either model
 
 
 ROUTES = {
