@@ -117,6 +117,12 @@ def test_another_tools_speakers_are_named_and_its_turns_kept(voices, tmp_path):
             voices.timeline(MEETING, turns=others)
 
 
+def test_turns_under_two_spellings_of_a_recording_s_id_are_all_taken(voices, tmp_path):
+    (file := tmp_path / "meeting.wav").write_bytes(wav(MEETING.samples))
+    turns = rttm(rttm(tmp_path / "all.rttm", TRUTH[:2], "meeting"), TRUTH[2:], "meeting.wav")
+    assert len(voices.timeline(file, turns=turns).turns) == len(TRUTH)
+
+
 @pytest.mark.parametrize(
     ("second_turn", "second_llr", "named"), [((10, 20), 6, [0, 1]), ((5, 20), 6, [0]), ((10, 20), 2, [0])]
 )

@@ -1,6 +1,7 @@
 """RTTM, the format in which diarization tools write who spoke when."""
 
 import os
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from voxfuse.corpus.table import read_text, seconds
@@ -43,6 +44,11 @@ def read_rttm(path: str | os.PathLike[str]) -> dict[str, list[Turn]]:
         if turn.end > turn.start:
             turns.setdefault(file, []).append(turn)
     return turns
+
+
+def turns_of(by_recording: Mapping[str, Sequence[Turn]], is_its_id: Callable[[str], bool]) -> list[Turn]:
+    """One recording's turns. If the file lists only one, they are taken whatever its id."""
+    return [turn for file, own in by_recording.items() if len(by_recording) == 1 or is_its_id(file) for turn in own]
 
 
 def _turn(fields: list[str], origin: str) -> tuple[str, Turn]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from voxfuse.audio import Recording, Segment
 from voxfuse.corpus import Turn
+from voxfuse.corpus.rttm import turns_of
 from voxfuse.diarization.assign import turns_by_voice
 from voxfuse.diarization.cells import speech_on
 from voxfuse.diarization.pooling import pooled
@@ -128,12 +129,10 @@ def check_speakers(speakers: int | None) -> None:
 
 
 def _turns_of(recording: Recording, by_recording: Mapping[str, Sequence[Turn]]) -> Sequence[Turn]:
-    if len(by_recording) <= 1:
-        return next(iter(by_recording.values()), [])
     name = Path(recording.name)
-    for file, turns in by_recording.items():
-        if as_field(file) in (as_field(name.stem), as_field(name.name)):
-            return turns
+    ids = as_field(name.stem), as_field(name.name)
+    if (own := turns_of(by_recording, lambda file: as_field(file) in ids)) or not by_recording:
+        return own
     cause = f"The turns are of several recordings, and none is called {name.stem!r}."
     raise CorpusError(cause, "Keep only the lines of this recording.")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from voxfuse.corpus import Entry, check_files, read_corpus
-from voxfuse.corpus.rttm import read_rttm
+from voxfuse.corpus.rttm import read_rttm, turns_of
 from voxfuse.errors import CorpusError
 from voxfuse.evaluation.report import Report, Table, counted, with_interval
 from voxfuse.metrics.diarization import Errors, Labelled, diarization_errors
@@ -73,12 +73,10 @@ def read_conversations(entries: Sequence[Entry]) -> list[Conversation]:
 def _turns_of(entry: Entry, path: Path) -> list[Labelled]:
     """One file may list several recordings, or both sides of a call of which the row names one."""
     by_recording = read_rttm(path)
-    turns = next(iter(by_recording.values()), [])
-    if len(by_recording) > 1:
-        ids = {entry.path.stem, entry.path.name, "_".join(entry.path.stem.split()), entry.key}
-        if not (turns := [turn for file, own in by_recording.items() if file in ids for turn in own]):
-            cause = f"{path} lists several recordings, and none is {entry.path.stem}."
-            raise CorpusError(cause, "Keep only this recording's lines.")
+    ids = {entry.path.stem, entry.path.name, "_".join(entry.path.stem.split()), entry.key}
+    if not (turns := turns_of(by_recording, ids.__contains__)) and by_recording:
+        cause = f"{path} lists several recordings, and none is {entry.path.stem}."
+        raise CorpusError(cause, "Keep only this recording's lines.")
     if entry.clip.channel and len({turn.channel for turn in turns}) > 1:
         turns = [turn for turn in turns if turn.channel == entry.clip.channel]
     return [(turn.start, turn.end, turn.speaker) for turn in turns]
