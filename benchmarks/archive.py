@@ -1,6 +1,6 @@
-"""The archive: linking across meetings, knowing a sound again, the speakers of words, and 1,000 synthetic hours.
+"""The archive: linking across meetings, the speakers of words, and 1,000 hours of synthetic rows.
 
-Arguments choose among "linking", "strangers", "sounds", "words" and "size". By default it measures all.
+Arguments choose among "linking", "strangers", "words" and "size". By default it measures all.
 """
 
 import hashlib
@@ -14,7 +14,7 @@ import sys
 import time
 from collections import Counter, defaultdict
 from functools import partial
-from itertools import combinations, product
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +24,7 @@ from scipy.optimize import linear_sum_assignment
 import voxfuse.diarization
 from voxfuse import Clip, Recognizer
 from voxfuse.audio import RATE, Audio, Recording, Segment
-from voxfuse.audio.encode import encoded, wav_bytes
-from voxfuse.audio.sound import SLACK_SECONDS, Sound
+from voxfuse.audio.sound import Sound
 from voxfuse.backend.rates import IDENTIFY_RATE
 from voxfuse.corpus import read_corpus
 from voxfuse.diarization import Diarization, FoundVoice, Label, Timeline, Turn, diarize, observed
@@ -175,48 +174,6 @@ def strangers():
         rows.append([setup, corpus, f"{new // 2} + {back // 2}", *(f"{100 * share:.1f}" for share in shares)])
     header = ["First + later sessions", "% of new people given an old label", "% of later sessions linked"]
     table(["", "Corpus", *header, "% linked wrongly"], rows)
-
-
-EDITS = {
-    "20 dB softer": lambda audio: wav_bytes(Audio(audio.samples / 10, audio.rate)),
-    "MP3, 32 kbit/s": lambda audio: encoded(audio, "mp3", "libmp3lame", bit_rate=32_000),
-    "AAC, 32 kbit/s": lambda audio: encoded(audio, "adts", "aac", bit_rate=32_000),
-    "Opus, 12 kbit/s": lambda audio: encoded(audio, "ogg", "libopus", bit_rate=12_000),
-    "G.711": lambda audio: encoded(audio.resampled(8000), "wav", "pcm_mulaw"),
-}
-
-
-def is_known_again(first, second):
-    return abs(first.seconds - second.seconds) <= SLACK_SECONDS and second.matches(first.envelope(), first.seconds)
-
-
-def sounds():
-    """Edited copies of each recording, and all pairs of different recordings of one speaker, or of conversations."""
-    sets, rows = (
-        {
-            "conversations": [
-                [path for path in sorted(DATA.glob("conversations/*/*")) if path.suffix in (".flac", ".opus")]
-            ]
-        },
-        [],
-    )
-    for corpus in ("readers", "calls", "words"):
-        by_speaker = defaultdict(list)
-        for entry in read_corpus(DATA / "corpora" / corpus / "manifest.csv"):
-            by_speaker[entry.speaker].append(entry.path)
-        sets[corpus] = list(by_speaker.values())
-    for name, groups in sets.items():
-        known = [{path: Sound.of(Recording(path)) for path in group} for group in groups]
-        pairs = [is_known_again(*pair) for group in known for pair in combinations(group.values(), 2)]
-        everything = [pair for group in known for pair in group.items()]
-        copies = [
-            is_known_again(sound, Sound.of(Recording(edit(read(path).resampled(RATE)))))
-            for path, sound in everything[:: 1 + len(everything) // 100]
-            for edit in EDITS.values()
-        ]
-        seconds = np.median([sound.seconds for _, sound in everything])
-        rows.append([name, f"{seconds:.0f}", f"{sum(copies)} of {len(copies)}", f"{sum(pairs)} of {len(pairs)}"])
-    table(["", "Median seconds", "Edited copies known again", "Different recordings taken for one"], rows)
 
 
 def as_whisper(words, *, timed=True):
@@ -401,6 +358,6 @@ def size():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (linking, strangers, sounds, words, size)}
+    parts = {part.__name__: part for part in (linking, strangers, words, size)}
     for name in sys.argv[1:] or parts:
         parts[name]()
