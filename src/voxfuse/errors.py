@@ -119,6 +119,12 @@ class EmptyGalleryError(GalleryError):
     code = "empty_gallery"
 
 
+class ChangedMeanwhileError(GalleryError):
+    """What some work began from was removed or changed before its result could be stored."""
+
+    code = "changed_meanwhile"
+
+
 class NotEnrolledError(VoxfuseError):
     """No such speaker, recording, voice or phrase is in the gallery."""
 

@@ -10,7 +10,7 @@ import click
 from voxfuse.cli import archive_show as show
 from voxfuse.cli import erasing
 from voxfuse.cli import options as opt
-from voxfuse.cli.output import counted, finish, notice, say
+from voxfuse.cli.output import counted, finish, notice, report, say
 from voxfuse.errors import NotEnrolledError, UsageError
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def sample(voice: str, out: Path, seconds: float, as_json: bool, **options: Any)
         data = voices.archive.sample(voice, seconds=seconds)
     with written_whole(out, private=True, overwrite=is_sample(out)) as draft:
         draft.write_bytes(data)
-    show.report(as_json, {"voice": voice, "file": str(out)}, f"Wrote {out}.")
+    report(as_json, {"voice": voice, "file": str(out)}, f"Wrote {out}.")
 
 
 @archive.command()
@@ -218,7 +218,7 @@ def export(folder: Path, form: str, overwrite: bool, as_json: bool, **options: A
         wordless = sum(not recording.has_transcript for recording in voices.archive.list())
     if wordless and form != "rttm":
         notice(f"{counted(wordless, 'recording')} had no transcript, and for those only the turns are written.")
-    show.report(as_json, {"files": [str(path) for path in paths]}, f"Wrote {counted(len(paths), 'file')} in {folder}.")
+    report(as_json, {"files": [str(path) for path in paths]}, f"Wrote {counted(len(paths), 'file')} in {folder}.")
 
 
 @archive.command()

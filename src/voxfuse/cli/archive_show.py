@@ -8,7 +8,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from voxfuse.cli.output import complain, counted, notice, plain, say, say_json, show_table, worded
+from voxfuse.cli.output import complain, counted, notice, plain, report, say, say_json, show_table, worded
 
 if TYPE_CHECKING:
     from voxfuse.recognizer import Addition, ArchivedRecording, ArchivedTurn, ArchivedVoice
@@ -107,14 +107,6 @@ def turns_as_json(found: Sequence["ArchivedTurn"]) -> None:
     for at in range(0, len(found), _LINES_PER_WRITE):
         listed = json.dumps([turn.to_json() for turn in found[at : at + _LINES_PER_WRITE]], check_circular=False)
         print(listed[1:-1].replace('}, {"recording": ', '}\n{"recording": '))
-
-
-def report(as_json: bool, value: dict[str, Any], text: str) -> None:
-    """What was done, as JSON or as text."""
-    if as_json:
-        say_json(value)
-    else:
-        say(text)
 
 
 def _maybe(voice: "ArchivedVoice") -> str:

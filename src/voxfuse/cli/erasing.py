@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from voxfuse.cli import options as opt
-from voxfuse.cli.output import notice, plain, say, say_json
+from voxfuse.cli.output import notice, plain, report, say
 from voxfuse.errors import UsageError
 
 if TYPE_CHECKING:
@@ -51,7 +51,5 @@ def erase(
         click.confirm(plain(f"Erase {what} for good?"), abort=True, err=True)
     if not is_dry:
         erasure = run()
-    if given["as_json"]:
-        say_json({"removed": None if is_dry else what} | erasure.to_json())
-    else:
-        say("Nothing was erased." if is_dry else f"Removed {what}{where}.")
+    text = "Nothing was erased." if is_dry else f"Removed {what}{where}."
+    report(given["as_json"], {"removed": None if is_dry else what} | erasure.to_json(), text)

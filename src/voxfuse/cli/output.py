@@ -54,6 +54,14 @@ def say_json(value: Any) -> None:
     print(json.dumps(value, allow_nan=False), flush=True)
 
 
+def report(as_json: bool, value: dict[str, Any], text: str) -> None:
+    """What was done, as JSON or as text."""
+    if as_json:
+        say_json(value)
+    else:
+        say(text)
+
+
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None) -> None:
     """Print a table, in which every cell stays text."""
     from rich import box

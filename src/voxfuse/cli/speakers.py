@@ -9,7 +9,7 @@ import click
 
 from voxfuse.cli import erasing
 from voxfuse.cli import options as opt
-from voxfuse.cli.output import counted, notice, plain, say, say_json, show_table
+from voxfuse.cli.output import counted, notice, plain, report, say, say_json, show_table
 from voxfuse.files import written_whole
 
 if TYPE_CHECKING:
@@ -89,10 +89,7 @@ def merge(name: str, into: str, as_json: bool, **options: Any) -> None:
     """Make one speaker of two: INTO gets all that NAME has, and NAME goes."""
     with opt.recognizer(options) as voices:
         merged = voices.speakers.merge(name, into)
-    if as_json:
-        say_json(asdict(merged))
-    else:
-        say(f"Merged {name} into {into}, who now has {_holdings(merged)}.")
+    report(as_json, asdict(merged), f"Merged {name} into {into}, who now has {_holdings(merged)}.")
 
 
 @speakers.command()
@@ -103,10 +100,7 @@ def unmerge(name: str, as_json: bool, **options: Any) -> None:
     """Undo the merge in which NAME went. They get back what they brought."""
     with opt.recognizer(options) as voices:
         parted = voices.speakers.unmerge(name)
-    if as_json:
-        say_json(asdict(parted))
-    else:
-        say(f"{name} is a speaker again, with {_holdings(parted)}.")
+    report(as_json, asdict(parted), f"{name} is a speaker again, with {_holdings(parted)}.")
 
 
 def _holdings(info: "SpeakerInfo") -> str:

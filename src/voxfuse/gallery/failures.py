@@ -4,7 +4,7 @@ import errno
 import sqlite3
 from pathlib import Path
 
-from voxfuse.errors import EmptyGalleryError, GalleryError
+from voxfuse.errors import ChangedMeanwhileError, EmptyGalleryError, GalleryError
 from voxfuse.gallery.waiting import primary_code
 
 _NOT_A_GALLERY = ("This is not a voxfuse gallery.", "Name another file.", "not_a_gallery")
@@ -48,7 +48,7 @@ def damaged(path: Path | None = None) -> GalleryError:
 
 def changed_meanwhile(what: str) -> GalleryError:
     """What some work began from is no longer there when its result is to be stored."""
-    return GalleryError(f"{what} in the meantime.", "Run this again.", code="changed_meanwhile")
+    return ChangedMeanwhileError(f"{what} in the meantime.", "Run this again.")
 
 
 def may_lack_room(error: GalleryError) -> bool:

@@ -73,11 +73,8 @@ class ConversationMethods:
         recording, rate = Recording(clip), rate_for(session.gallery, false_accept_rate, IDENTIFY_RATE)
         matcher, called = session.matcher(), list[str]()
         if given is None:
-            segmenter, executor, progress = (
-                self._segmenters.beside(matcher.setup),
-                session.runner.executor,
-                session.runner.progress,
-            )
+            segmenter = self._segmenters.beside(matcher.setup)
+            executor, progress = session.runner.executor, session.runner.progress
             found = diarize(
                 matcher.system, recording, segmenter, speakers=speakers, executor=executor, progress=progress
             )

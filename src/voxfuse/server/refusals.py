@@ -30,6 +30,7 @@ _OPERATORS_STEP = "Tell whoever runs the service: its log has the details."
 _STATUSES: dict[type[VoxfuseError], int] = {
     errors.NotEnrolledError: 404,
     errors.EmptyGalleryError: 404,
+    errors.ChangedMeanwhileError: 409,
     errors.LimitError: 413,
     errors.GalleryError: 503,
     errors.ModelError: 503,
@@ -55,8 +56,6 @@ def status_of(error: VoxfuseError) -> int:
     """The HTTP status that goes with an error."""
     if isinstance(error, Refusal):
         return error.status
-    if error.code == "changed_meanwhile":
-        return 409
     return next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
 
 

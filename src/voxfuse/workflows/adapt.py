@@ -46,9 +46,8 @@ def adapt(matcher: Matcher, source: Corpus | None) -> Adaptation:
         trained, report = adapt_system(base, entries, job)
     if not report.improved:
         return report
-    if (strangers := matcher.system.strangers) and System(
-        trained, setup.model
-    ).fingerprint == matcher.system.fingerprint:
+    strangers = matcher.system.strangers
+    if strangers and System(trained, setup.model).fingerprint == matcher.system.fingerprint:
         trained, marks = replace(trained, strangers=strangers), [*marks, *gallery.settings.marks()]
     elif strangers:
         runner.notify(Notice("The strangers were heard by the old experts, so they are dropped.", "Give them again."))

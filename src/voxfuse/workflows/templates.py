@@ -68,8 +68,9 @@ class TemplateMaker:
 
     def _audio_of(self, sample: int) -> _Enrolled | Excerpt | None:
         """None if it has been removed, or its file is gone."""
-        for archived in self._gallery.samples.get([sample] if self._kind == "archived" else []):
-            return excerpt_of(self._gallery, archived, _EXCERPT_SECONDS)
+        if self._kind == "archived":
+            found = self._gallery.samples.get([sample])
+            return excerpt_of(self._gallery, found[0], _EXCERPT_SECONDS) if found else None
         infos, audio = self._gallery.enrolments.get([sample]), self._gallery.enrolments.audio(sample)
         return _Enrolled(audio, bool(infos[0].phrase)) if infos and audio else None
 

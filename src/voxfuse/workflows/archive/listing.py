@@ -80,7 +80,7 @@ def recordings_of(gallery: Gallery, offset: int, limit: int | None) -> list[Arch
         recordings = gallery.recordings.page(offset, limit)
         samples = gallery.samples.in_recordings(recording.id for recording in recordings)
         labels, by_recording = _labels_of_roots(gallery, samples), _by_recording(samples)
-        transcribed = {recording.id for recording in recordings if gallery.transcripts.provenance(recording.id)}
+        with_words = {recording.id for recording in recordings if gallery.transcripts.provenance(recording.id)}
     return [
         ArchivedRecording(
             recording.id,
@@ -88,7 +88,7 @@ def recordings_of(gallery: Gallery, offset: int, limit: int | None) -> list[Arch
             recording.seconds,
             recording.added,
             list(dict.fromkeys(label.speaker for label in _labels(by_recording[recording.id], labels))),
-            recording.id in transcribed,
+            recording.id in with_words,
             recording.location.kept_as is not None,
             gallery.recordings.seems_present(recording),
         )

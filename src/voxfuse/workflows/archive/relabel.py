@@ -39,7 +39,7 @@ def confirm(gallery: Gallery, voices: Sequence[Person], name: str) -> list[str]:
         rename(gallery, named := emptied[0], name)
     named = named or people.create(name)
     joining = [voice for voice in voices if voice.root != named.id]
-    notices = _if_they_talk_together(gallery, joining, [named])
+    notices = _if_they_talk_together(gallery, joining, named)
     misnamed = [sample for sample in enrolled if sample.root != named.id]
     for other in people.get({sample.root for sample in misnamed}).values():
         notices.append(
@@ -64,7 +64,7 @@ def merge_voices(gallery: Gallery, first: str, second: str) -> Outcome:
     if len(both := sorted(set(filter(None, names.values())))) > 1:
         step = "If they are one person, merge the enrolled speakers, or give one voice the other's name."
         raise UsageError(f"One voice is {both[0]!r} and the other is {both[1]!r}.", step, code="two_names")
-    notices = _if_they_talk_together(gallery, going, [kept])
+    notices = _if_they_talk_together(gallery, going, kept)
     gallery.samples.decide(gallery.samples.of(_ids([kept, *going]), "archived"))
     if kept.guess:
         people.move(kept, people[kept.guess])
@@ -78,7 +78,7 @@ def merge_speakers(gallery: Gallery, gone: Person, kept: Person) -> list[str]:
     """Give one speaker all that another has, but for recordings that they have already. Returns notices."""
     if gone == kept:
         raise UsageError(f"{gone.name!r} cannot be merged with themselves.", "Give two different names.")
-    notices = _if_they_talk_together(gallery, [gone], [kept])
+    notices = _if_they_talk_together(gallery, [gone], kept)
     for info in gallery.enrolments.of(gone.id):
         audio = gallery.enrolments.audio(info.id)
         if audio and (same := gallery.enrolments.duplicate(kept.id, info.phrase, audio)):
@@ -167,11 +167,11 @@ def _merged_here(gallery: Gallery, here: Sequence[Sample], called: str) -> Perso
     return next(reversed(asked or in_a_voice or merged), None)
 
 
-def _if_they_talk_together(gallery: Gallery, going: Sequence[Person], kept: Sequence[Person]) -> list[str]:
-    together = [own for own in going if gallery.samples.share_a_recording([own.id], _ids(kept))]
+def _if_they_talk_together(gallery: Gallery, going: Sequence[Person], kept: Person) -> list[str]:
+    together = [own for own in going if gallery.samples.share_a_recording([own.id], [kept.id])]
     return [
         Notice(
-            f"{own} and {kept[0]} both speak in one recording, so they may be two people.",
+            f"{own} and {kept} both speak in one recording, so they may be two people.",
             f"If they are, unmerge {own}.",
             "talk_together",
         )
