@@ -247,3 +247,27 @@ def test_the_command_line_from_a_folder_to_named_transcripts(archive, voxfuse, s
     assert "June: fr-1" in voxfuse("archive", "find", "June").out
     assert "<v June>fr-1 fr-2" in voxfuse("timeline", show / "first.wav", "--format", "vtt").out
     assert "--yes" in voxfuse("archive", "remove", "June", status=2).err
+
+
+def test_a_missing_gallery_answers_as_an_empty_archive_and_is_not_made(home, tmp_path):
+    with Recognizer() as voices:
+        own = voices.archive
+        assert (own.count(), own.list(), own.voices(), own.export(tmp_path / "out")) == (0, [], [], [])
+        assert (own.find(like=clip("en-1")), voices.speakers.list(), voices.speakers.count()) == ([], [], 0)
+        of_a_voice = own.voice, own.find, own.sample, own.unmerge, own.erase
+        for attempt in (*of_a_voice, lambda voice: own.name(voice, "ada"), lambda voice: own.merge(voice, "voice-2")):
+            with pytest.raises(NotEnrolledError, match="no voice 'voice-1'"):
+                attempt("voice-1")
+        for attempt in (own.timeline, own.audio, own.remove, lambda recording: own.detach(recording, "voice-1")):
+            with pytest.raises(NotEnrolledError, match="Recording 1 is not in the archive"):
+                attempt(1)
+    assert not home.parent.exists()
+
+
+def test_the_archive_and_the_speakers_are_paged_alike(gallery):
+    with Recognizer() as voices:
+        for listed in (voices.archive.list, voices.speakers.list):
+            assert listed(offset=10**30) == listed(limit=0) == []
+            for wrong in ({"offset": -1}, {"limit": -1}, {"offset": 1.5}, {"limit": "2"}):
+                with pytest.raises(UsageError, match="cannot be an offset or a limit"):
+                    listed(**wrong)

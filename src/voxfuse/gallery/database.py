@@ -7,10 +7,11 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from voxfuse.errors import GalleryError, Notice
+from voxfuse.errors import GalleryError, Notice, UsageError
 from voxfuse.gallery import failures, journal
 from voxfuse.gallery.formats import APPLICATION_ID, FUNCTIONS, MIGRATIONS, statements
 from voxfuse.gallery.waiting import Waiter, primary_code
@@ -26,6 +27,7 @@ _PRAGMAS = (
 )
 _HISTORY_COMMITS = 10_000  # a reader that is further behind takes the file for another, and reads it all again
 _BACKUP_STEP_PAGES = 4096
+_MOST_ROWS = 2**62
 
 
 class _FileState(NamedTuple):
@@ -280,6 +282,15 @@ def connect(file: Path | None) -> sqlite3.Connection:
     """By a plain path, since SQLite refuses the URI of a Windows share."""
     address = file.absolute() if file else ":memory:"
     return sqlite3.connect(address, timeout=0, isolation_level=None, check_same_thread=False)
+
+
+def paging(offset: int, limit: int | None) -> str:
+    """The end of a query that skips ``offset`` rows and gives at most ``limit``, as a user asks."""
+    counts = offset, _MOST_ROWS if limit is None else limit
+    if wrong := [count for count in counts if not isinstance(count, Integral) or count < 0]:
+        raise UsageError(f"{wrong[0]!r} cannot be an offset or a limit.", "Give a whole number, 0 or more.")
+    skipped, most = (min(int(count), _MOST_ROWS) for count in counts)
+    return f"LIMIT {most} OFFSET {skipped}"
 
 
 def _make_private_file(file: Path) -> None:

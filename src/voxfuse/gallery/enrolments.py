@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from voxfuse.corpus import Entry
 from voxfuse.errors import NotEnrolledError
 from voxfuse.gallery import failures
-from voxfuse.gallery.database import AMONG, Database
+from voxfuse.gallery.database import AMONG, Database, paging
 from voxfuse.gallery.locations import as_stored
 from voxfuse.gallery.names import search_key
 from voxfuse.gallery.packing import pack_spans
@@ -92,10 +92,10 @@ class Enrolments:
         """The number of recordings, and their seconds of speech."""
         return self._db.rows("SELECT count(*), total(speech_seconds) FROM samples WHERE kind = 'enrolled'")[0]
 
-    def speakers(self, search: str = "", offset: int = 0, limit: int = -1) -> list[SpeakerInfo]:
+    def speakers(self, search: str = "", offset: int = 0, limit: int | None = None) -> list[SpeakerInfo]:
         """A page of the speakers whose names hold a text, in order of name."""
-        page = "instr(search_key, ?) ORDER BY sort_key, name LIMIT ? OFFSET ?"
-        return self._summaries(page, search_key(search), limit, offset)
+        page = f"instr(search_key, ?) ORDER BY sort_key, name {paging(offset, limit)}"
+        return self._summaries(page, search_key(search))
 
     def summary(self, person: Person) -> SpeakerInfo:
         """What is enrolled of someone, which may be nothing."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from voxfuse.audio import Audio, Clip
 from voxfuse.audio.sound import SLACK_SECONDS
 from voxfuse.errors import AudioError, NotEnrolledError, Notice, UsageError
-from voxfuse.gallery.database import AMONG, Database
+from voxfuse.gallery.database import AMONG, Database, paging
 from voxfuse.gallery.locations import Location, as_stored, settled, status_of
 from voxfuse.gallery.sources import Source, Sources, hash_of
 from voxfuse.gallery.uploads import Uploads
@@ -50,7 +50,7 @@ class Recordings:
 
     def page(self, offset: int = 0, limit: int | None = None) -> list[StoredRecording]:
         """The recordings in order of adding."""
-        return self._select("ORDER BY id LIMIT ? OFFSET ?", -1 if limit is None else limit, offset)
+        return self._select(f"ORDER BY id {paging(offset, limit)}")
 
     def among(self, recordings: Iterable[int | None]) -> list[StoredRecording]:
         """Those of these that exist, in order of adding."""
@@ -71,7 +71,10 @@ class Recordings:
             ids = ", ".join(str(recording.id) for recording in found)
             raise UsageError(f"Several recordings are called {key}.", f"Give the path, or one of the ids {ids}.")
         if not found:
-            raise not_archived(key)
+            what = f"Recording {key}" if isinstance(key, Integral) else key
+            raise NotEnrolledError(
+                f"{what} is not in the archive.", "Check the list of recordings.", code="not_archived"
+            )
         return found[0]
 
     def with_content(self, clip: Clip) -> StoredRecording | None:
@@ -170,9 +173,3 @@ class Recordings:
                 f"SELECT * FROM recordings {choice}", *values
             )
         ]
-
-
-def not_archived(key: RecordingKey) -> NotEnrolledError:
-    """The error for a recording that the archive lacks."""
-    what = f"Recording {key}" if isinstance(key, Integral) else key
-    return NotEnrolledError(f"{what} is not in the archive.", "Check the list of recordings.", code="not_archived")

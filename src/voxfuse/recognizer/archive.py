@@ -11,23 +11,21 @@ from voxfuse.audio import AudioInput, Clip
 from voxfuse.backend.rates import IDENTIFY_RATE
 from voxfuse.corpus import clean_name
 from voxfuse.diarization import Segmenter, Timeline, check_speakers
-from voxfuse.errors import NotEnrolledError, Notice, UsageError, VoxfuseError
+from voxfuse.errors import NotEnrolledError, Notice, UsageError
 from voxfuse.gallery import Gallery, RecordingKey
 from voxfuse.gallery.names import number_in
-from voxfuse.gallery.recordings import not_archived
-from voxfuse.parallel import tracked
 from voxfuse.recognizer.session import Session
 from voxfuse.transcripts import TranscriptInput, read_transcript
 from voxfuse.workflows import erase
 from voxfuse.workflows.archive import guesses, listing, relabel
-from voxfuse.workflows.archive.export import export, left_over
+from voxfuse.workflows.archive.export import export
 from voxfuse.workflows.archive.ingest import Ingest, Options
-from voxfuse.workflows.archive.listing import no_such_voice, voices_called
+from voxfuse.workflows.archive.listing import voices_called
 from voxfuse.workflows.archive.naming import name_voice
 from voxfuse.workflows.archive.results import Addition, ArchivedRecording, ArchivedTurn, ArchivedVoice
 from voxfuse.workflows.archive.sample_files import sample_file
 from voxfuse.workflows.archive.search import voices_like
-from voxfuse.workflows.erase import Choice, Erasure
+from voxfuse.workflows.erase import Erasure
 from voxfuse.workflows.excerpts import clearest
 from voxfuse.workflows.matcher import Matcher, rate_for
 from voxfuse.workflows.segmenters import SegmenterLoader
@@ -116,7 +114,7 @@ class Archive:
 
     def count(self) -> int:
         """The number of recordings."""
-        return self._session.gallery.recordings.count() if self._session.gallery.exists() else 0
+        return self._session.existing_or_empty().recordings.count()
 
     def voices(self) -> list[ArchivedVoice]:
         """List everyone who is heard, those who talk most first.
@@ -126,11 +124,11 @@ class Archive:
         >>> [(voice.speaker, voice.recordings) for voice in voices.archive.voices()]
         [('ada', 12), ('voice-2', 1)]
         """
-        return listing.people_of(gallery) if (gallery := self._to_read()) else []
+        return listing.people_of(self._to_read())
 
     def voice(self, voice: str) -> ArchivedVoice:
         """Give one of ``voices``."""
-        gallery = self._holding(no_such_voice(voice))
+        gallery = self._session.existing_or_empty()
         with gallery.reading():
             return listing.people_of(gallery, voices_called(gallery, voice)[0].id)[0]
 
@@ -161,9 +159,8 @@ class Archive:
         if like is not None:
             rate = rate_for(self._session.gallery, false_accept_rate, IDENTIFY_RATE)
             found = voices_like(self._session.matcher(), like, rate)
-            return listing.turns_of(self._session.gallery, found) if found else []
-        name = clean_name(voice or "")
-        gallery = self._to_read() or self._holding(no_such_voice(name))
+            return listing.turns_of(self._session.existing_or_empty(), found)
+        name, gallery = clean_name(voice or ""), self._to_read()
         if not number_in(name) and (named := gallery.people.named(name)):  # who may be enrolled, and never heard
             return listing.turns_of(gallery, gallery.people.bearers(named.id))
         return listing.turns_of(gallery, [own.id for own in voices_called(gallery, name)])
@@ -179,7 +176,7 @@ class Archive:
             raise UsageError(
                 f"A sample lasts from 0.1 to {MAX_SAMPLE_SECONDS} seconds.", "Choose a length within that."
             )
-        gallery = self._holding(no_such_voice(voice))
+        gallery = self._session.existing_or_empty()
         turns = listing.turns_called(gallery, voice)
         for excerpt in clearest(gallery, turns, 1, seconds):
             return sample_file(excerpt.audio())
@@ -195,12 +192,12 @@ class Archive:
         >>> voices.archive.timeline("episodes/1.mp3").segments[0].speaker
         'ada'
         """
-        gallery = self._holding(not_archived(recording))
+        gallery = self._session.existing_or_empty()
         return listing.transcribed(gallery, gallery.recordings.find(recording))
 
     def audio(self, recording: RecordingKey) -> Clip:
         """Give a recording's audio, whose ``source`` is a path, after checking that the file is what was archived."""
-        recordings = self._holding(not_archived(recording)).recordings
+        recordings = self._session.existing_or_empty().recordings
         if (clip := recordings.audio(found := recordings.find(recording))) is None:
             raise _audio_gone(found.location.name)
         return clip
@@ -222,12 +219,7 @@ class Archive:
         >>> voices.archive.export("named/", format="vtt")
         [PosixPath('named/1.vtt'), PosixPath('named/2.vtt')]
         """
-        recordings = gallery.recordings.page() if (gallery := self._to_read()) else []
-        paths = export(self._session.gallery, recordings, Path(folder), format, overwrite)
-        written = list(tracked(paths, "Writing", len(recordings), self._session.runner.progress))
-        for notice in left_over(Path(folder), format, written):
-            self._session.runner.notify(notice)
-        return written
+        return export(self._to_read(), Path(folder), format, overwrite, self._session.runner)
 
     def name(self, voice: str, name: str, *, force: bool = False) -> ArchivedVoice:
         """Name a voice in every recording, past and future, and enrol it from its best turns in several.
@@ -243,7 +235,7 @@ class Archive:
         >>> voices.archive.name("voice-2", "grace").recordings
         3
         """
-        gallery = self._holding(no_such_voice(voice))
+        gallery = self._session.existing_or_empty()
         voices_called(gallery, voice)  # a wrong label must fail before any model is fetched
         named, notices = name_voice(self._session.matcher(), voice, clean_name(name), force)
         self._session.update_guesses()
@@ -259,7 +251,7 @@ class Archive:
         >>> voices.archive.merge("voice-7", "voice-2").label
         'voice-2'
         """
-        return self._relabelled(no_such_voice(voice), partial(relabel.merge_voices, first=voice, second=other))
+        return self._relabelled(partial(relabel.merge_voices, first=voice, second=other))
 
     def unmerge(self, label: str) -> ArchivedVoice:
         """Undo the merge or the naming by which a label came to lead to someone else. It gets back what it brought.
@@ -269,7 +261,7 @@ class Archive:
         >>> voices.archive.unmerge("voice-7").label
         'voice-7'
         """
-        return self._relabelled(no_such_voice(label), partial(relabel.unmerge_voice, called=clean_name(label)))
+        return self._relabelled(partial(relabel.unmerge_voice, called=clean_name(label)))
 
     def detach(self, recording: RecordingKey, voice: str) -> ArchivedVoice:
         """Say that this voice, in this recording, is someone else. Returns that someone.
@@ -279,7 +271,7 @@ class Archive:
         >>> voices.archive.detach("episodes/3.mp3", "ada").speaker
         'voice-9'
         """
-        return self._relabelled(not_archived(recording), partial(relabel.detach, key=recording, called=voice))
+        return self._relabelled(partial(relabel.detach, key=recording, called=voice))
 
     def remove(self, recording: RecordingKey, *, dry_run: bool = False) -> Erasure:
         """Erase a recording's name, turns, transcript and voiceprints, what was enrolled from it, and a kept upload.
@@ -291,7 +283,8 @@ class Archive:
         >>> voices.archive.remove("episodes/3.mp3").speakers
         ['grace']
         """
-        return self._erased(not_archived(recording), partial(erase.recording, key=recording), dry_run)
+        choose = partial(erase.recording, key=recording)
+        return self._session.erase(self._session.existing_or_empty(), choose, dry_run=dry_run)
 
     def erase(self, voice: str, *, dry_run: bool = False) -> Erasure:
         """Erase a voice's label, name and voiceprints. Its turns stay, as a stranger's in each recording.
@@ -304,7 +297,8 @@ class Archive:
         >>> voices.archive.erase("voice-2").staying
         ['voice-9']
         """
-        return self._erased(no_such_voice(voice), partial(erase.voice, called=clean_name(voice)), dry_run)
+        choose = partial(erase.voice, called=clean_name(voice))
+        return self._session.erase(self._session.existing_or_empty(), choose, dry_run=dry_run)
 
     def list(self, *, offset: int = 0, limit: int | None = None) -> builtins.list[ArchivedRecording]:
         """List the recordings in order of adding, skipping ``offset`` of them and giving at most ``limit``.
@@ -314,36 +308,24 @@ class Archive:
         >>> [recording.file for recording in voices.archive.list() if not recording.has_audio]
         ['/shows/old.mp3']
         """
-        if offset < 0 or (limit or 0) < 0:
-            raise UsageError("An offset or a limit cannot be below 0.", "Give a whole number, 0 or more.")
-        return listing.recordings_of(gallery, offset, limit) if (gallery := self._to_read()) else []
+        return listing.recordings_of(self._to_read(), offset, limit)
 
     def _load(self) -> tuple[Matcher, Segmenter]:
         matcher = self._session.matcher()
         return matcher, self._segmenters.beside(matcher.setup)
 
-    def _to_read(self) -> Gallery | None:
-        """The gallery if there is one, after a notice if its guesses lag behind."""
-        if not (gallery := self._session.gallery).exists():
-            return None
-        if guesses.are_due(gallery):
+    def _to_read(self) -> Gallery:
+        """The gallery, after a notice if its guesses lag behind."""
+        if guesses.are_due(gallery := self._session.existing_or_empty()):
             self._session.runner.notify(_OUT_OF_DATE)
         return gallery
 
-    def _holding(self, if_missing: VoxfuseError) -> Gallery:
-        if not self._session.gallery.exists():
-            raise if_missing
-        return self._session.gallery
-
-    def _relabelled(self, if_missing: VoxfuseError, change: Callable[[Gallery], relabel.Outcome]) -> ArchivedVoice:
-        gallery = self._holding(if_missing)
-        with self._session.changing():
+    def _relabelled(self, change: Callable[[Gallery], relabel.Outcome]) -> ArchivedVoice:
+        gallery = self._session.existing_or_empty()
+        with gallery.changing():
             voice, notices = change(gallery)
+        self._session.update_guesses()
         return replace(listing.people_of(gallery, voice.id)[0], notices=notices)
-
-    def _erased(self, if_missing: VoxfuseError, choose: Callable[[Gallery], Choice], dry_run: bool) -> Erasure:
-        self._holding(if_missing)
-        return self._session.erase(choose, dry_run=dry_run)
 
 
 def _audio_gone(what: str) -> NotEnrolledError:

@@ -23,7 +23,7 @@ class Session:
     def __init__(self, path: Path | None, loader: SetupLoader, runner: Runner) -> None:
         self.path, self.loader, self.runner = path, loader, runner
         self.gallery = Gallery(path, Waiter(runner.notify))
-        self._lock = threading.RLock()
+        self._lock, self._empty = threading.RLock(), Gallery(None)
         self._matcher: Matcher | None = None
         self._announced: Setup | None = None
         self._epoch: int | None = _UNKNOWN_EPOCH  # None while there is no gallery
@@ -33,6 +33,7 @@ class Session:
         self.gallery.database.waiter.cancel()
         with self._lock:
             self.gallery.close()
+            self._empty.database.disconnect()
             self.gallery, self._epoch = Gallery(self.path, Waiter(self.runner.notify)), _UNKNOWN_EPOCH
             self._matcher = self._matcher and Matcher(self.gallery, self._matcher.setup, self.runner)
 
@@ -41,6 +42,13 @@ class Session:
         if not self.gallery.exists():
             raise failures.missing(self.path)
         return self.gallery
+
+    def existing_or_empty(self) -> Gallery:
+        """The gallery or, while there is none, an empty one in memory. Nothing may be added to this."""
+        if self.gallery.exists():
+            return self.gallery
+        with self._empty.database.held(create=True):
+            return self._empty
 
     def setup(self) -> Setup:
         """The gallery's setup or, while there is no gallery, the one that a new one would get."""
@@ -83,9 +91,8 @@ class Session:
             cause = f"The archive's names may be out of date. {error.cause}"
             self.runner.notify(Notice(cause, error.next_step, error.code))
 
-    def erase(self, choose: Callable[[Gallery], erase.Choice], *, dry_run: bool) -> erase.Erasure:
+    def erase(self, gallery: Gallery, choose: Callable[[Gallery], erase.Choice], *, dry_run: bool) -> erase.Erasure:
         """Erase a choice of samples, once it is known which voices are whose."""
-        gallery = self.existing()
         self.update_guesses()
         erasure = erase.erase(gallery, choose, self.runner, dry_run=dry_run)
         self.update_guesses()

@@ -1,7 +1,6 @@
 """``Recognizer.speakers``: list, rename, merge and erase the enrolled."""
 
 from functools import partial
-from numbers import Integral
 
 from voxfuse.audio.encode import wav_bytes
 from voxfuse.corpus import clean_name
@@ -11,8 +10,6 @@ from voxfuse.gallery import RecordingInfo, SpeakerInfo
 from voxfuse.recognizer.session import Session
 from voxfuse.workflows import erase
 from voxfuse.workflows.archive import relabel
-
-_MOST_ROWS = 2**62
 
 
 class Speakers:
@@ -34,8 +31,7 @@ class Speakers:
         >>> voices.speakers.count()
         3
         """
-        text, gallery = _search_text(search), self._session.gallery
-        return gallery.enrolments.count(text) if gallery.exists() else 0
+        return self._session.existing_or_empty().enrolments.count(_search_text(search))
 
     def recordings(self, name: str) -> list[RecordingInfo]:
         """List the recordings of the speaker ``name``, in order of enrolment.
@@ -150,7 +146,7 @@ class Speakers:
         ['voice-1']
         """
         choose = erase.speaker if recording is None else partial(erase.enrolled_audio, recording=recording)
-        return self._session.erase(partial(choose, name=clean_name(name)), dry_run=dry_run)
+        return self._session.erase(self._session.existing(), partial(choose, name=clean_name(name)), dry_run=dry_run)
 
     def list(self, *, offset: int = 0, limit: int | None = None, search: str | None = None) -> list[SpeakerInfo]:
         """List the speakers by name, regardless of case and accents, and with numbers in their order.
@@ -171,15 +167,7 @@ class Speakers:
         >>> [info.name for info in voices.speakers.list(search="emil")]
         ['Émile', 'Emily']
         """
-        skipped, most = _row_count(offset), _row_count(_MOST_ROWS if limit is None else limit)
-        text, gallery = _search_text(search), self._session.gallery
-        return gallery.enrolments.speakers(text, skipped, most) if gallery.exists() else []
-
-
-def _row_count(given: int) -> int:
-    if not isinstance(given, Integral) or given < 0:
-        raise UsageError(f"{given!r} cannot be an offset or a limit.", "Give a whole number, 0 or more.")
-    return min(int(given), _MOST_ROWS)
+        return self._session.existing_or_empty().enrolments.speakers(_search_text(search), offset, limit)
 
 
 def _search_text(search: str | None) -> str:

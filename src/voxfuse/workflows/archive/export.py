@@ -9,7 +9,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from voxfuse.diarization import Timeline
@@ -17,8 +17,10 @@ from voxfuse.errors import Notice, UsageError
 from voxfuse.files import written_whole
 from voxfuse.gallery import Gallery, StoredRecording
 from voxfuse.gallery.locations import hash_of_file
+from voxfuse.parallel import tracked
 from voxfuse.transcripts import FORMATS, written
 from voxfuse.workflows.archive.listing import transcribed
+from voxfuse.workflows.runner import Runner
 
 _LIST = ".voxfuse-exports"
 _NOTE = "NOTE Exported by voxfuse"
@@ -26,12 +28,11 @@ _OUR_FORMS = re.compile(rf'{_NOTE}|\A\{{"file": .*"speakers": \[|(\[|<v )(voice|
 _TELLING_CHARACTERS = 1 << 16
 
 
-def export(
-    gallery: Gallery, recordings: Sequence[StoredRecording], folder: Path, format: str, overwrite: bool
-) -> Iterator[Path]:
+def export(gallery: Gallery, folder: Path, format: str, overwrite: bool, runner: Runner) -> list[Path]:
     """Write a file for each recording, called after it. Recordings of one name are told apart by their ids."""
     if format not in (*FORMATS, "json"):
         raise UsageError(f"There is no format {format!r}.", f"Choose from {', '.join(FORMATS)} and json.")
+    recordings = gallery.recordings.page()
     targets, exported = [folder / f"{stem}.{format}" for stem in _stems(recordings)], exported_in(folder)
     existing = [target for target in targets if os.path.lexists(target)]
     if own := next((target for target in existing if hash_of_file(target) not in exported), None):
@@ -40,7 +41,7 @@ def export(
     if existing and not overwrite:
         raise UsageError(f"{existing[0]} exists already.", "Choose another folder, or overwrite it.", code="exported")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for recording, target in zip(recordings, targets, strict=True):
+    for recording, target in tracked(zip(recordings, targets, strict=True), "Writing", len(targets), runner.progress):
         timeline = transcribed(gallery, recording)
         text = json.dumps(timeline.to_json()) if format == "json" else written(timeline, format)
         text = text.replace("WEBVTT\n", f"WEBVTT\n\n{_NOTE}\n", 1) if format == "vtt" else text
@@ -50,7 +51,11 @@ def export(
                 (folder / _LIST).touch(0o600)
                 with (folder / _LIST).open("a") as listed:
                     print(digest, file=listed)
-        yield target
+    others = set(folder.glob(f"*.{format}")) - set(targets)
+    if left := ", ".join(sorted(path.name for path in others if hash_of_file(path) in exported)):
+        cause = f"The folder still holds earlier exports, which may have names or words that are gone: {left}."
+        runner.notify(Notice(cause, "Delete them if they are not needed.", "exports_left"))
+    return targets
 
 
 def exported_in(folder: Path) -> set[str]:
@@ -67,15 +72,6 @@ def reads_as_an_export(path: Path, timeline: Timeline) -> bool:
         text = file.read(_TELLING_CHARACTERS)
     tags = [f"\n[{voice.speaker}]: " for voice in timeline.speakers]
     return bool(_OUR_FORMS.search(text)) or any(tag in text for tag in tags)
-
-
-def left_over(folder: Path, format: str, written_now: Sequence[Path]) -> list[str]:
-    """A notice of any earlier exports in a folder that the last one did not replace."""
-    exported, others = exported_in(folder), set(folder.glob(f"*.{format}")) - set(written_now)
-    if not (names := sorted(path.name for path in others if hash_of_file(path) in exported)):
-        return []
-    cause = f"The folder still holds earlier exports, which may have names or words that are gone: {', '.join(names)}."
-    return [Notice(cause, "Delete them if they are not needed.", "exports_left")]
 
 
 def _stems(recordings: Sequence[StoredRecording]) -> list[str]:

@@ -25,18 +25,15 @@ def voices_called(gallery: Gallery, text: str) -> list[Person]:
         return [people.voice_of(labelled)]
     if not number and (named := people.named(called)) and (voices := people.voices(people.bearers(named.id))):
         return voices
-    raise no_such_voice(text, people.names_like(called))
+    hint = "".join(f" There is {name!r}." for name in people.names_like(called)[:1])
+    raise NotEnrolledError(
+        f"The archive has no voice {text!r}.{hint}", "Check the list of voices.", code="no_such_voice"
+    )
 
 
 def turns_called(gallery: Gallery, text: str) -> list[Sample]:
     """The samples of ``voices_called``, those with most clear speech first."""
     return gallery.samples.of([voice.id for voice in voices_called(gallery, text)], "archived")
-
-
-def no_such_voice(voice: str, similar: Sequence[str] = ()) -> NotEnrolledError:
-    """The error for a label or a name that the archive lacks."""
-    cause = f"The archive has no voice {voice!r}." + "".join(f" There is {name!r}." for name in similar[:1])
-    return NotEnrolledError(cause, "Check the list of voices.", code="no_such_voice")
 
 
 def timeline_of(gallery: Gallery, recording: StoredRecording) -> Timeline:
