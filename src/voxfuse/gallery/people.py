@@ -110,16 +110,16 @@ class People:
             person = above
         return person
 
-    def shown(self, roots: Iterable[int]) -> dict[int, Person]:
-        """Whom each of these roots is taken for: itself, or the person that it was recognised as."""
-        found = self.get(roots)
-        guessed = self.get({root.guess for root in found.values()})
-        return {root.id: guessed.get(root.guess or 0, root) for root in found.values()}
+    def shown(self, people: Iterable[int | None]) -> dict[int, Person]:
+        """Whom each of these is taken for: their root, or else whom that was recognised as, with the ``llr`` of it."""
+        row = "shown.id, shown.name, shown.label, NULL, shown.id, NULL, iif(top.guess, top.llr, NULL)"
+        query = f"""SELECT own.id, {row} FROM people AS own JOIN people AS top ON top.id = own.root
+            JOIN people AS shown ON shown.id = coalesce(top.guess, top.id) WHERE own.id {AMONG} ORDER BY 1"""
+        return {person: Person(*shown) for person, *shown in self._db.rows(query, [*people])}
 
     def shown_as(self, person: int) -> Person:
-        """Whom anyone is taken for."""
-        root = self[person].root
-        return self.shown([root])[root]
+        """Whom someone is taken for, who must still be there."""
+        return self.shown([person]).get(person) or self[person]  # which then raises
 
     def bearers(self, person: int) -> list[int]:
         """The roots that are shown as a root: itself, and those who were recognised as it."""

@@ -3,6 +3,7 @@
 Both kinds know which recording and spans they came from, so an erasure finds all that was made of some speech.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -64,10 +65,6 @@ class Sample(NamedTuple):
         beside = [other for other in others if other.recording == self.recording and self.channel in (0, other.channel)]
         return total_seconds(within(self.spans, union(span for other in beside for span in other.spans)))
 
-    def lies_mostly_in(self, others: Iterable["Sample"]) -> bool:
-        """Whether these other samples hold most of its speech."""
-        return 2 * self.seconds_in(others) > self.speech_seconds
-
 
 class Samples:
     """The table of samples. Whoever changes someone's samples tells ``People.touch``."""
@@ -88,10 +85,16 @@ class Samples:
         """Those that came from these recordings. In each, the archived ones are in the order of their first turns."""
         return self._where(f"recording {AMONG} AND kind = ?", [*recordings], kind)
 
-    def enrolled_from(self, turns: Sequence[Sample]) -> list[Sample]:
-        """The enrolled audio that is mostly of these turns, whoever it is enrolled as and by whatever route."""
+    def enrolled_from(self, turns: Sequence[Sample], *, or_over: float = math.inf) -> list[Sample]:
+        """The enrolled audio that is mostly of these turns ``or_over`` so many seconds, whoever it is enrolled as."""
         cut = self.in_recordings({sample.recording for sample in turns}, "enrolled")
-        return [sample for sample in cut if sample.lies_mostly_in(turns)]
+        return [sample for sample in cut if sample.seconds_in(turns) > min(sample.speech_seconds / 2, or_over)]
+
+    def left_without(self, samples: Sequence[Sample], *kinds: Kind) -> list[int]:
+        """The roots that have these samples and no others of these kinds."""
+        query = f"""SELECT root FROM people JOIN samples ON person = people.id WHERE root {AMONG} AND +kind {AMONG}
+            GROUP BY root HAVING min(samples.id {AMONG}) ORDER BY root"""
+        return self._db.column(query, {sample.root for sample in samples}, [*kinds], _ids(samples))
 
     def erased_seconds(self, recording: int | None, channel: int, spans: Sequence[Segment]) -> float:
         """How much of these spans of a recording is an erased voice's."""

@@ -13,7 +13,7 @@ from voxfuse.gallery.database import Database
 from voxfuse.gallery.enrolments import Enrolments
 from voxfuse.gallery.journal import beside
 from voxfuse.gallery.pairs import Pairs
-from voxfuse.gallery.people import Kind, People
+from voxfuse.gallery.people import KINDS, Kind, People
 from voxfuse.gallery.recordings import Recordings, StoredRecording
 from voxfuse.gallery.samples import Sample, Samples
 from voxfuse.gallery.scrub import scrub
@@ -120,17 +120,11 @@ class Gallery:
         self.clock.next_epoch()
         self.clock.note_erasure()
 
-    def left_without(self, samples: Sequence[Sample], *kinds: Kind) -> list[int]:
-        """The roots that have these samples and no others of these kinds."""
-        going = {sample.id for sample in samples}
-        roots = sorted({sample.root for sample in samples if sample.root and sample.kind in kinds})
-        return [root for root in roots if all(s.id in going for kind in kinds for s in self.samples.of([root], kind))]
-
     def shaped_the_adaptation(self, samples: Sequence[Sample]) -> bool:
         """Whether it was fitted on these samples' audio or recordings, or on a speaker who has no other audio."""
         marks = [info.hash for info in self.enrolments.get(sample.id for sample in samples)]
         marks += self.sources.hashes(sample.recording for sample in samples if sample.kind == "archived")
-        gone = self.people.under({*self.left_without(samples, "enrolled"), *self.left_without(samples, "archived")})
+        gone = self.people.under(root for kind in KINDS for root in self.samples.left_without(samples, kind))
         return self.settings.is_adapted_on([*marks, *(name_mark(person.name) for person in gone if person.name)])
 
     def tidy(self, in_use: str | None = None) -> None:

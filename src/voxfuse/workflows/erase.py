@@ -79,7 +79,8 @@ class Choice(NamedTuple):
 def speaker(gallery: Gallery, name: str) -> Choice:
     """All of someone, with the voices that were recognised as them."""
     people = gallery.people.bearers(gallery.people.require(name).id)
-    return Choice(_with_what_holds(gallery, [sample for kind in KINDS for sample in gallery.samples.of(people, kind)]))
+    enrolled, turns = (gallery.samples.of(people, kind) for kind in KINDS)
+    return _of_speech(gallery, turns, enrolled)
 
 
 def enrolled_audio(gallery: Gallery, name: str, recording: int) -> Choice:
@@ -91,7 +92,7 @@ def voice(gallery: Gallery, called: str) -> Choice:
     """The voice with a label, or all of the speaker with a name."""
     if number_in(called) is None and gallery.people.named(called):
         return speaker(gallery, called)
-    return Choice(_with_what_holds(gallery, turns_called(gallery, called)))
+    return _of_speech(gallery, turns_called(gallery, called))
 
 
 def recording(gallery: Gallery, key: RecordingKey) -> Choice:
@@ -112,18 +113,16 @@ def erase(gallery: Gallery, choose: Callable[[Gallery], Choice], runner: Runner,
     return erasure
 
 
-def _with_what_holds(gallery: Gallery, samples: list[Sample]) -> list[Sample]:
-    """These samples, and any enrolled audio that holds the archived ones' speech, whoever it is enrolled as."""
-    turns = [sample for sample in samples if sample.kind == "archived"]
-    cut = gallery.samples.in_recordings({sample.recording for sample in turns}, "enrolled")
-    holding = [own for own in cut if own.seconds_in(turns) > TRACE_SECONDS or own.lies_mostly_in(turns)]
-    return list(dict.fromkeys([*samples, *holding]))
+def _of_speech(gallery: Gallery, turns: Sequence[Sample], enrolled: Sequence[Sample] = ()) -> Choice:
+    """These samples, and any other enrolled audio that holds more than a trace of the turns."""
+    holding = gallery.samples.enrolled_from(turns, or_over=TRACE_SECONDS)
+    return Choice(list(dict.fromkeys([*enrolled, *turns, *holding])))
 
 
 def _consequences(gallery: Gallery, choice: Choice) -> Erasure:
     samples, people = choice.samples, gallery.people
     roots = people.get({sample.root for sample in samples})
-    gone, unenrolled = gallery.left_without(samples, *KINDS), gallery.left_without(samples, "enrolled")
+    gone, unenrolled = gallery.samples.left_without(samples, *KINDS), gallery.samples.left_without(samples, "enrolled")
     owners = {sample.id: roots[sample.root].speaker for sample in samples if sample.root}
     if choice.recording:
         staying = _still_enrolled(gallery, samples, unenrolled)
@@ -161,7 +160,7 @@ def _close_and_staying(gallery: Gallery, samples: Sequence[Sample], gone: Sequen
 
 def _still_enrolled(gallery: Gallery, samples: Sequence[Sample], unenrolled: Sequence[int]) -> list[str]:
     """Those who are named in a recording, and are enrolled from audio that is not known to come from it."""
-    shown = gallery.people.shown({sample.root for sample in samples if sample.root}).values()
+    shown = gallery.people.shown({sample.root for sample in samples}).values()
     enrolled = [person for person in shown if gallery.people.revision(person.id, "enrolled")]
     return [person.speaker for person in dict.fromkeys(enrolled) if person.id not in unenrolled]
 

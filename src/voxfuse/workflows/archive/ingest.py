@@ -15,7 +15,7 @@ from voxfuse.transcripts import Neighbours, Transcript
 from voxfuse.workflows.archive.analysis import Analyser, Analysis, Request, earlier_voices, people_in
 from voxfuse.workflows.archive.attach import TranscriptChoice
 from voxfuse.workflows.archive.files import File, add_recording, clips_of, file_of, meet_again
-from voxfuse.workflows.archive.linking import link
+from voxfuse.workflows.archive.linking import Link, link
 from voxfuse.workflows.archive.listing import timeline_of
 from voxfuse.workflows.archive.results import Addition
 from voxfuse.workflows.archive.sides import follow_sides
@@ -98,57 +98,61 @@ class Ingest:
         """Store an analysis, or say which other one the archive needs by now."""
         gallery, file = self._gallery, pending.file
         matcher.create_gallery()
-        if pending.so_far:
-            return self._store_again(matcher, pending, pending.so_far, analysis)
-        if file.has_changed():
+        if not pending.so_far and file.has_changed():
             return _failed(file, "The file was changed")
-        learn_envelopes(gallery, gallery.sources.as_long_as(analysis.sound.seconds), self._runner)
-        source = Source.at(file.location, analysis.sound)
         while True:
             state = _state_of(gallery)
-            same = gallery.recordings.get(gallery.sources.recording_of(source)) or _edited(gallery, file, analysis)
-            if not same and gallery.recordings.removed_since(self._last_removal, analysis.sound.seconds):
-                return _failed(file, "It, or a recording just as long, was removed from the archive")
-            if not same and not analysis.found:
-                return pending
+            same = None if pending.so_far else self._by_its_sound(file, analysis)
+            if not same and (instead := self._if_overtaken(pending, analysis)):
+                return instead
             links = [] if same else link(matcher, analysis, self._options.rate)
             with gallery.changing():
                 if _state_of(gallery) != state:
                     continue
-                if same:
-                    gallery.sources.note(source, same.id)
-                    addition = self._meet(same, file, analysis)
-                else:
-                    recording, notices = add_recording(gallery, file)
-                    gallery.sources.note(source, recording)
-                    notices += store_voices(matcher, recording, analysis, links)
-                    self._met.add(recording)
-                    addition = self._with_transcript(file, Addition(name_of(file.clip), "added", recording), notices)
-            return self._after_meeting(file, addition) if same else self._completed(addition)
+                addition = self._meet(same, file, analysis) if same else self._keep(matcher, pending, analysis, links)
+            return self._after_meeting(file, addition)
 
-    def _store_again(
-        self, matcher: Matcher, pending: Pending, so_far: Addition, analysis: Analysis
-    ) -> Addition | Pending:
-        gallery, request = self._gallery, pending.request
-        while True:
-            state, recording = _state_of(gallery), gallery.recordings.get(so_far.recording)
-            if recording is None:
-                return _failed(pending.file, "It was removed from the archive")
-            if gallery.recordings.audio(recording) != request.clip:
-                return _failed(pending.file, "The file was changed")
-            if (samples := gallery.samples.in_recordings([recording.id])) != request.samples:  # it was corrected
-                return replace(pending, request=Request(request.clip, samples))
-            links = link(matcher, analysis, self._options.rate)
-            with gallery.changing():
-                if _state_of(gallery) != state:
-                    continue
-                notices = store_voices(matcher, recording.id, analysis, links) + self._if_more_voices(recording.id)
-            return self._completed(replace(so_far, status="changed", notices=[*so_far.notices, *notices]))
+    def _by_its_sound(self, file: File, analysis: Analysis) -> StoredRecording | None:
+        """The recording that a file is. One with no envelope that was edited in place is known by its turns."""
+        gallery, as_long = self._gallery, self._gallery.sources.as_long_as(analysis.sound.seconds)
+        learn_envelopes(gallery, as_long, self._runner)
+        if same := gallery.recordings.get(gallery.sources.recording_of(Source.at(file.location, analysis.sound))):
+            return same
+        there = gallery.recordings.at(file.location.path)
+        if not (there and analysis.found and there.id in gallery.sources.without_envelopes(as_long)):
+            return None
+        earlier = earlier_voices(gallery.samples.in_recordings([there.id]))
+        return there if have_the_same_turns(analysis.voices, list(earlier.values())) else None
+
+    def _if_overtaken(self, pending: Pending, analysis: Analysis) -> Addition | Pending | None:
+        """If the voices of an analysis cannot be stored by now, the error, or the request to make instead."""
+        gallery, file, request = self._gallery, pending.file, pending.request
+        if not pending.so_far:
+            if gallery.recordings.removed_since(self._last_removal, analysis.sound.seconds):
+                return _failed(file, "It, or a recording just as long, was removed from the archive")
+            return None if analysis.found else pending
+        if (recording := gallery.recordings.get(pending.so_far.recording)) is None:
+            return _failed(file, "It was removed from the archive")
+        if gallery.recordings.audio(recording) != request.clip:
+            return _failed(file, "The file was changed")
+        samples = gallery.samples.in_recordings([recording.id])  # which differ if it was corrected
+        return None if samples == request.samples else replace(pending, request=Request(request.clip, samples))
+
+    def _keep(self, matcher: Matcher, pending: Pending, analysis: Analysis, links: list[Link]) -> Addition:
+        """Within a transaction, store the voices of a new recording, or of one that was listened to again."""
+        if (so_far := pending.so_far) and so_far.recording:
+            notices = store_voices(matcher, so_far.recording, analysis, links) + self._if_more_voices(so_far.recording)
+            return replace(so_far, status="changed", notices=[*so_far.notices, *notices])
+        recording, notices = add_recording(self._gallery, file := pending.file)
+        self._gallery.sources.note(Source.at(file.location, analysis.sound), recording)
+        notices += store_voices(matcher, recording, analysis, links)
+        self._met.add(recording)
+        return self._with_transcript(file, Addition(name_of(file.clip), "added", recording), notices)
 
     def _by_its_bytes(self, file: File) -> Addition | Pending:
         """Deal with a file that is known without decoding it."""
         gallery = self._gallery
-        if not gallery.exists():
+        if not gallery.exists() or not gallery.sources.recording_of(Source.at(file.location)):
             return Pending(file, Request(file.clip))
         with gallery.changing():
             same = gallery.recordings.get(gallery.sources.recording_of(Source.at(file.location)))
@@ -158,6 +162,8 @@ class Ingest:
         return self._after_meeting(file, addition)
 
     def _meet(self, same: StoredRecording, file: File, analysis: Analysis | None) -> Addition:
+        if analysis:
+            self._gallery.sources.note(Source.at(file.location, analysis.sound), same.id)
         status, notices = meet_again(self._gallery, same, file)
         if analysis and analysis.sides and self._gallery.recordings.find(same.id).location.hash != same.location.hash:
             follow_sides(self._gallery, same.id, analysis.sides)
@@ -230,12 +236,3 @@ def _state_of(gallery: Gallery) -> tuple[int, int, int]:
 
 def _failed(file: File, what: str) -> Addition:
     return Addition(name_of(file.clip), "error", error=failures.changed_meanwhile(what))
-
-
-def _edited(gallery: Gallery, file: File, analysis: Analysis) -> StoredRecording | None:
-    """A recording with no envelope that was edited in place is known by its length and its turns."""
-    there, as_long = gallery.recordings.at(file.location.path), gallery.sources.as_long_as(analysis.sound.seconds)
-    if not (there and analysis.found and there.id in gallery.sources.without_envelopes(as_long)):
-        return None
-    earlier = earlier_voices(gallery.samples.in_recordings([there.id]))
-    return there if have_the_same_turns(analysis.voices, list(earlier.values())) else None

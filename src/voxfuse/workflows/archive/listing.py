@@ -40,7 +40,7 @@ def timeline_of(gallery: Gallery, recording: StoredRecording) -> Timeline:
     """A recording's timeline, without its transcript."""
     with gallery.reading():
         samples = gallery.samples.in_recordings([recording.id])
-        labels = _labels(samples, _labels_of_roots(gallery, samples))
+        labels = _labels(samples, gallery.people.shown({sample.root for sample in samples}))
     voices = [FoundVoice(sample.channel, sample.spans) for sample in samples]
     return Diarization(recording.title, recording.seconds, voices, recording.notices).timeline(labels)
 
@@ -76,7 +76,7 @@ def recordings_of(gallery: Gallery, offset: int, limit: int | None) -> list[Arch
     with gallery.reading():
         recordings = gallery.recordings.page(offset, limit)
         samples = gallery.samples.in_recordings(recording.id for recording in recordings)
-        labels, by_recording = _labels_of_roots(gallery, samples), _by_recording(samples)
+        shown, by_recording = gallery.people.shown({sample.root for sample in samples}), _by_recording(samples)
         with_words = {recording.id for recording in recordings if gallery.transcripts.provenance(recording.id)}
     return [
         ArchivedRecording(
@@ -84,7 +84,7 @@ def recordings_of(gallery: Gallery, offset: int, limit: int | None) -> list[Arch
             recording.title,
             recording.seconds,
             recording.added,
-            list(dict.fromkeys(label.speaker for label in _labels(by_recording[recording.id], labels))),
+            list(dict.fromkeys(label.speaker for label in _labels(by_recording[recording.id], shown))),
             recording.id in with_words,
             recording.location.kept_as is not None,
             gallery.recordings.seems_present(recording),
@@ -100,12 +100,12 @@ def people_of(gallery: Gallery, voice: int | None = None) -> list[ArchivedVoice]
         roots = heard if voice is None else gallery.people.bearers(gallery.people.shown_as(voice).id)
         samples, suggestions = gallery.samples.of(roots, "archived"), gallery.pairs.suggestions(roots)
         shown = gallery.people.shown({*roots, *{other for _, other, _ in suggestions}.intersection(heard)})
-        voices, everyone = gallery.people.voices(roots), gallery.people.under(roots)
+        labelled = {person.id: person for person in gallery.people.under(roots) if person.label}
     turns, labels, maybe = defaultdict(list), defaultdict(list), defaultdict(dict)  # type: ignore[var-annotated]
     for sample in samples:
         turns[shown[sample.root or 0]].append(sample)
-    for person in dict.fromkeys([*voices, *everyone]):
-        labels[shown[person.root]] += [person.speaker] if person.label else []
+    for person in sorted(labelled.values(), key=lambda person: person.merged_into in labelled):
+        labels[shown[person.root]].append(person.speaker)
     for root, other, llr in suggestions:
         are_both_named = other in shown and all(shown[own].id == own and shown[own].name for own in (root, other))
         if other in shown and shown[other] != shown[root] and not are_both_named:
@@ -131,11 +131,11 @@ def turns_of(gallery: Gallery, voices: Iterable[int]) -> list[ArchivedTurn]:
     found = []
     with gallery.reading():
         samples = gallery.samples.of(voices, "archived")
-        labels, by_recording = _labels_of_roots(gallery, samples), _by_recording(samples)
+        shown, by_recording = gallery.people.shown({sample.root for sample in samples}), _by_recording(samples)
         for recording in gallery.recordings.among(by_recording):
             title, own = recording.title, []
             for sample in by_recording[recording.id]:
-                spans, speaker = sample.spans, labels[sample.root].speaker
+                spans, speaker = sample.spans, shown[sample.root or 0].speaker
                 said: Sequence[str | None] = gallery.transcripts.said(sample.id) or [None] * len(spans)
                 own += [
                     ArchivedTurn(start, end, speaker, sample.channel, recording.id, title, text)
@@ -152,16 +152,9 @@ def _by_recording(samples: Iterable[Sample]) -> dict[int | None, list[Sample]]:
     return grouped
 
 
-def _labels_of_roots(gallery: Gallery, samples: Sequence[Sample]) -> dict[int | None, Label]:
-    roots = gallery.people.get({sample.root for sample in samples})
-    return {
-        root: Label(person.speaker, person.name is not None, roots[root].llr if roots[root].guess else None)
-        for root, person in gallery.people.shown(roots).items()
-    }
-
-
-def _labels(samples: Sequence[Sample], of_roots: Mapping[int | None, Label]) -> list[Label]:
+def _labels(samples: Sequence[Sample], shown: Mapping[int, Person]) -> list[Label]:
     """What each voice of one recording is called. An erased one is a stranger, as in any timeline."""
-    own = [of_roots.get(sample.root) for sample in samples]
+    people = (shown.get(sample.root or 0) for sample in samples)
+    own = [Label(person.speaker, person.name is not None, person.llr) if person else None for person in people]
     strangers = stranger_labels({label.speaker for label in own if label}.__contains__)
     return [label or stranger for label, stranger in zip(own, strangers, strict=False)]

@@ -34,7 +34,7 @@ def confirm(gallery: Gallery, voices: Sequence[Person], name: str) -> list[str]:
     turns = samples.of(_ids(voices), "archived")
     enrolled, named = samples.enrolled_from(turns), people.named(name)
     samples.decide(turns)
-    emptied = [people[root] for root in gallery.left_without([*turns, *enrolled], *KINDS) if people[root].name]
+    emptied = [people[root] for root in samples.left_without([*turns, *enrolled], *KINDS) if people[root].name]
     if named is None and emptied:  # all that they have is this voice, so it is their name that was wrong
         rename(gallery, named := emptied[0], name)
     named = named or people.create(name)
@@ -151,7 +151,7 @@ def _part(gallery: Gallery, person: Person, turns: Sequence[Sample], former: Per
 
 def _erased(gallery: Gallery, enrolled: Sequence[Sample], former: Person) -> str:
     cause = f"What was enrolled from it as {former} is erased."
-    if gallery.left_without(enrolled, "enrolled"):
+    if gallery.samples.left_without(enrolled, "enrolled"):
         return Notice(f"{cause} That was all, so {former} is no longer enrolled.", code="unenrolled")
     return Notice(cause, code="audio_erased")
 
