@@ -10,6 +10,7 @@ from support import clip, sql
 
 from voxfuse import Clip, Recognizer
 from voxfuse.errors import EnrolmentError, GalleryError, NotEnrolledError
+from voxfuse.pipeline import System
 from voxfuse.transcripts import written
 from voxfuse.workflows import enroll
 from voxfuse.workflows.archive import analysis
@@ -262,6 +263,19 @@ def test_removing_a_speaker_says_first_which_voices_go_and_which_stay(voices, ar
     assert "Nothing was erased" in voxfuse("speakers", "remove", "allison", "--dry-run").out
     assert home.read_bytes() == before
     assert voices.speakers.remove("allison") == erasure
+
+
+def test_a_dry_run_neither_writes_nor_runs_a_model_and_says_if_more_may_go(voices, archive, home, monkeypatch):
+    killed_at("UPDATE clock SET guessed", "Recognizer().enroll('carlo', sys.argv[3:])", clip("it-5"), clip("it-6"))
+    assert voices.speakers.count() == 1
+    before = home.read_bytes()
+    with monkeypatch.context() as patched, Recognizer() as reader:
+        patched.setattr(System, "__init__", lambda *_: pytest.fail("a system was loaded"))
+        erasures = (reader.speakers.remove, "carlo"), (reader.archive.erase, "voice-3"), (reader.archive.remove, 2)
+        assert all("out of date" in erase(what, dry_run=True).summary[-1] for erase, what in erasures)
+    assert home.read_bytes() == before
+    assert [voice.label for voice in voices.speakers.remove("carlo").voices] == ["voice-3"]
+    assert "out of date" not in archive.remove(2, dry_run=True).summary[-1]
 
 
 def test_removing_a_recording_asks_first_if_a_speaker_would_go(voices, archive, voxfuse, notices):

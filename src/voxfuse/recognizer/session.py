@@ -92,9 +92,11 @@ class Session:
             self.runner.notify(Notice(cause, error.next_step, error.code))
 
     def erase(self, gallery: Gallery, choose: Callable[[Gallery], erase.Choice], *, dry_run: bool) -> erase.Erasure:
-        """Erase a choice of samples, once it is known which voices are whose."""
+        """Erase a choice of samples, once it is known which voices are whose. A ``dry_run`` only reads."""
+        if dry_run:
+            return erase.foresee(gallery, choose)
         self.update_guesses()
-        erasure = erase.erase(gallery, choose, self.runner, dry_run=dry_run)
+        erasure = erase.erase(gallery, choose, self.runner)
         self.update_guesses()
         return erasure
 

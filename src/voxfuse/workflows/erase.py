@@ -11,12 +11,14 @@ from voxfuse.gallery import Gallery, RecordingKey, Sample, StoredRecording
 from voxfuse.gallery.names import number_in
 from voxfuse.gallery.people import KINDS
 from voxfuse.gallery.samples import TRACE_SECONDS
+from voxfuse.workflows.archive import guesses
 from voxfuse.workflows.archive.listing import turns_called
 from voxfuse.workflows.archive.upkeep import learn_envelopes
 from voxfuse.workflows.results import JsonResult
 from voxfuse.workflows.runner import Runner
 
 _MOST_LISTED = 12
+_MAY_DIFFER = "The archive's names are out of date. Erasing updates them first, so other voices may go with a name."
 
 
 @dataclass(frozen=True)
@@ -101,15 +103,21 @@ def recording(gallery: Gallery, key: RecordingKey) -> Choice:
     return Choice([sample for kind in KINDS for sample in gallery.samples.in_recordings([found.id], kind)], found)
 
 
-def erase(gallery: Gallery, choose: Callable[[Gallery], Choice], runner: Runner, *, dry_run: bool) -> Erasure:
-    """Make a choice and erase it, in one transaction. A ``dry_run`` only says what would go."""
-    with gallery.reading() if dry_run else gallery.changing():
+def foresee(gallery: Gallery, choose: Callable[[Gallery], Choice]) -> Erasure:
+    """Say what a choice would take with it, going by the guesses as they stand."""
+    with gallery.reading():
+        erasure = _consequences(gallery, choose(gallery))
+        return replace(erasure, summary=[*erasure.summary, _MAY_DIFFER]) if guesses.are_due(gallery) else erasure
+
+
+def erase(gallery: Gallery, choose: Callable[[Gallery], Choice], runner: Runner) -> Erasure:
+    """Make a choice and erase it, in one transaction."""
+    with gallery.changing():
         choice = choose(gallery)
         erasure = _consequences(gallery, choice)
-        if not dry_run:
-            gallery.erase(*choice)
-    if not dry_run:  # so that the erased turns are known in any copy
-        learn_envelopes(gallery, {sample.recording for sample in choice.samples if sample.kind == "archived"}, runner)
+        gallery.erase(*choice)
+    with_erased_turns = {sample.recording for sample in choice.samples if sample.kind == "archived"}
+    learn_envelopes(gallery, with_erased_turns, runner)  # so that those turns are known in any copy
     return erasure
 
 
