@@ -6,10 +6,11 @@ import shutil
 import pytest
 from episodes import EPISODES, at_level, cast, codes, episode, subtitles, switch_model, voiceprints, words_of
 from killing import killed_at
-from support import clip, sql
+from support import clip, sql, wav
 
 from voxfuse import Clip, Recognizer
 from voxfuse.errors import EnrolmentError, GalleryError, NotEnrolledError
+from voxfuse.frontend import read
 from voxfuse.pipeline import System
 from voxfuse.transcripts import written
 from voxfuse.workflows import enroll
@@ -63,6 +64,13 @@ def test_an_erased_stranger_does_not_come_back(voices, archive, home, show, monk
     assert sql(home, "SELECT count(DISTINCT sample) FROM observations") == [(4,)]  # under either model
 
 
+def sample_of(file):
+    """A sample of the first voice in a file, from an archive of its own."""
+    with Recognizer(":memory:", segmenter="none") as other:
+        other.archive.add(file, speakers=2)
+        return other.archive.sample("voice-1")
+
+
 ROUTES = {
     "its timeline": lambda voices, file: voices.enroll_voice(
         "Bob", file, found := voices.timeline(file), found.voice_at(3)
@@ -72,6 +80,8 @@ ROUTES = {
     "a softer copy": lambda voices, file: voices.enroll_voice(
         "Bob", copy := at_level(file, 0.5), found := voices.timeline(copy), found.voice_at(3)
     ),
+    "a span of a softer copy": lambda voices, file: voices.enroll("Bob", Clip(at_level(file, 0.5), 1, 7)),
+    "a sample": lambda voices, file: voices.enroll("Bob", sample_of(file)),
     "all of it": lambda voices, file: voices.enroll("Bob", file, force=True),
 }
 
@@ -92,6 +102,24 @@ def test_what_was_enrolled_from_a_recording_goes_with_it(home, show, route, is_a
     assert not any(trace in home.read_bytes() for trace in (b"Bob", audio[1000:1024], audio[2000:2024]))
 
 
+def test_a_file_is_decoded_whole_once_for_all_its_spans_and_only_within_its_limit(home, show, monkeypatch):
+    sounds, whole_sound = [], enroll.whole_sound
+    monkeypatch.setattr(enroll, "whole_sound", lambda part: sounds.append(whole_sound(part)) or sounds[-1])
+    with Recognizer() as voices:
+        voices.enroll("Carlo", [Clip(show / "second.wav", 0, 4), Clip(show / "second.wav", 4, 8)])
+        voices.enroll("Allison", Clip(show / "second.wav", 11, 18))
+        assert voices.enroll("June", Clip(show / "third.wav", 1, 7, max_seconds=8))[0].status == "added"
+    assert [sound is not None for sound in sounds] == [True, False]
+
+
+@pytest.mark.parametrize("lost", [1, 8, 30, 200])
+def test_a_sample_whose_origin_is_damaged_is_enrolled_as_any_file(voices, archive, lost):
+    sample = archive.sample("voice-3")
+    begins = sample.rindex(b"vxfo")
+    assert voices.enroll("Carlo", sample[: begins + 4] + sample[begins + 4 + lost :])[0].status == "added"
+    assert archive.remove("second.wav", dry_run=True).audio == []
+
+
 def test_erasing_a_voice_leaves_what_was_enrolled_of_the_other(voices, archive, show):
     voices.enroll("allison", Clip(show / "second.wav", 10.5, 20))
     assert (archive.erase("voice-3").audio, enrolled(voices)) == ([], {"allison": ["second.wav"]})
@@ -103,6 +131,8 @@ def test_erased_speech_is_enrolled_only_by_force(voices, archive, show):
     for attempt in (
         lambda: voices.enroll_voice("Bob", file, timeline, "unknown-1"),
         lambda: voices.enroll("Bob", Clip(file, 1, 7)),
+        lambda: voices.enroll("Bob", Clip(at_level(file, 0.5), 1, 7)),
+        lambda: voices.enroll("Bob", sample_of(file)),
     ):
         with pytest.raises(EnrolmentError, match="that was erased"):
             attempt()
@@ -295,7 +325,7 @@ def test_whoever_loses_all_their_audio_with_a_recording_is_not_enrolled_again_un
 
 
 def test_removing_a_recording_names_those_who_stay_enrolled_from_a_cut_of_it(voices, archive):
-    voices.enroll("Carlo", archive.sample("voice-3"), force=True)
+    voices.enroll("Carlo", wav(read(archive.sample("voice-3")).samples), force=True)
     assert archive.remove("second.wav").staying == ["Carlo"]
 
 

@@ -6,7 +6,7 @@ even a second take of the same words. Each band's own level is taken out, and wi
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,6 +15,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from voxfuse.audio.blocks import Block, in_pieces, resampled
 from voxfuse.audio.decode import Recording
+from voxfuse.audio.source import Clip
+from voxfuse.errors import AudioError
 
 SLACK_SECONDS = 0.35
 """By how much an encoder's delay and padding may change the length of a sound."""
@@ -106,6 +108,14 @@ class Sound:
     @cached_property
     def _kept(self) -> dict[tuple[int, int], tuple[np.ndarray, np.ndarray]]:
         return {}
+
+
+def whole_sound(clip: Clip) -> Sound | None:
+    """The sound of all of a clip's source, or None if that cannot be decoded within the clip's limit."""
+    try:
+        return Sound.of(Recording(replace(clip, start=None, end=None, channel=None)))
+    except AudioError:
+        return None
 
 
 def _power(samples: np.ndarray) -> np.ndarray:

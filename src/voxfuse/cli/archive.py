@@ -97,7 +97,7 @@ def sample(voice: str, out: Path, seconds: float, as_json: bool, **options: Any)
     OUT may be new, or hold an earlier sample. No other file is overwritten.
     """
     from voxfuse.files import written_whole
-    from voxfuse.workflows.archive.sample_files import is_sample
+    from voxfuse.workflows.sample_files import is_sample
 
     with opt.recognizer(options) as voices:
         data = voices.archive.sample(voice, seconds=seconds)

@@ -46,16 +46,23 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """Where enrolled audio was cut from. Channel 0 is that of a mono file, which holds all the sides of any copy."""
+    """Where enrolled audio was cut from. Channel 0 is that of a mono file, which holds all the sides of any copy.
+
+    ``part`` is the clip that was decoded, if that was too little of the source to give its sound.
+    """
 
     source: Source | None = None
     channel: int = 0
     spans: Sequence[Segment] = ()
+    part: Clip | None = None
 
     @classmethod
     def of(cls, clip: Clip, recording: Recording, channel: int, spans: Sequence[Segment]) -> Self:
         """Spans of a channel of a clip that was decoded as ``recording``."""
-        return cls(Source.of(clip, recording), channel if recording.channels > 1 else 0, spans)
+        source = Source.of(clip, recording)
+        return cls(
+            source, channel if recording.channels > 1 else 0, spans, clip if source and not source.sound else None
+        )
 
 
 class Sources:
@@ -84,6 +91,10 @@ class Sources:
                 query = f"UPDATE {table} SET recording = ? WHERE {column} {AMONG} AND +recording IS NULL"
                 self._db.rows(query, recording, joining)
         return recording
+
+    def has_sound_of(self, source: Source) -> bool:
+        """Whether a source is noted with its sound."""
+        return bool(self._db.value("SELECT 1 FROM sources WHERE hash = ? AND envelope IS NOT NULL", source.hash))
 
     def any_archived_with(self, size: int) -> bool:
         """Whether a source of any archived recording has so many bytes."""

@@ -23,11 +23,11 @@ from voxfuse.workflows.archive.ingest import Ingest, Options
 from voxfuse.workflows.archive.listing import voices_called
 from voxfuse.workflows.archive.naming import name_voice
 from voxfuse.workflows.archive.results import Addition, ArchivedRecording, ArchivedTurn, ArchivedVoice
-from voxfuse.workflows.archive.sample_files import sample_file
 from voxfuse.workflows.archive.search import voices_like
 from voxfuse.workflows.erase import Erasure
 from voxfuse.workflows.excerpts import clearest
 from voxfuse.workflows.matcher import Matcher, rate_for
+from voxfuse.workflows.sample_files import sample_file
 from voxfuse.workflows.segmenters import SegmenterLoader
 
 MAX_SAMPLE_SECONDS = 60
@@ -179,7 +179,7 @@ class Archive:
         gallery = self._session.existing_or_empty()
         turns = listing.turns_called(gallery, voice)
         for excerpt in clearest(gallery, turns, 1, seconds):
-            return sample_file(excerpt.audio())
+            return sample_file(excerpt.audio(), excerpt.origin)
         if not any(sample.speech_seconds for sample in turns):
             raise UsageError(f"{voice} never speaks alone.", "Find their turns, and listen there.")
         raise _audio_gone(voice)

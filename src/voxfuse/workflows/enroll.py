@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from voxfuse.audio import Recording, Segment
+from voxfuse.audio.sound import whole_sound
 from voxfuse.audio.source import name_of
 from voxfuse.corpus import Entry, clean_name, clean_phrase
 from voxfuse.errors import EnrolmentError, Notice, UsageError, VoxfuseError
@@ -25,6 +26,7 @@ from voxfuse.pipeline import Observation, System
 from voxfuse.pipeline.arrays import to_arrays
 from voxfuse.workflows.matcher import Matcher
 from voxfuse.workflows.results import Enrolment
+from voxfuse.workflows.sample_files import origin_in
 from voxfuse.workflows.strangers import forget_stranger
 
 ENOUGH_SECONDS = 15.0
@@ -75,7 +77,7 @@ def enrol_together(
         raise UsageError("There is nothing to enrol.", "Give at least one recording.")
     (batch,) = batches(matcher, offers)
     _raise_any(item.error for item in batch.items if isinstance(item, Refused))
-    matcher.create_gallery()
+    _make_ready(matcher, batch)
     with matcher.gallery.changing():
         first()
         results = store(matcher, batch)
@@ -89,7 +91,7 @@ def enrol_each(matcher: Matcher, entries: Sequence[Entry]) -> Iterator[Enrolment
         if not _fresh(batch.items):
             yield from _results(matcher.gallery, batch, {})
             continue
-        matcher.create_gallery()
+        _make_ready(matcher, batch)
         with matcher.gallery.changing():
             results = store(matcher, batch)
         yield from results
@@ -126,6 +128,20 @@ def store(matcher: Matcher, batch: Batch) -> list[Enrolment]:
     return _results(gallery, batch, added)
 
 
+def _make_ready(matcher: Matcher, batch: Batch) -> None:
+    """Make the gallery, and note the sound of each file that a part is enrolled of, so that its copies are known."""
+    gallery, unheard = matcher.gallery, {}
+    matcher.create_gallery()
+    for origin in (item.origin for item in _fresh(batch.items)):
+        if origin.source and origin.part and not gallery.sources.has_sound_of(origin.source):
+            unheard[origin.source.hash] = origin.source, origin.part
+    sounds = matcher.runner.executor.map(whole_sound, [part for _, part in unheard.values()]) if unheard else []
+    for (source, _), sound in zip(unheard.values(), sounds, strict=True):
+        if sound:
+            with gallery.changing():
+                gallery.sources.note(replace(source, sound=sound))
+
+
 def _within(items: Iterator[Prepared | Refused], budget: float) -> Iterator[list[Prepared | Refused]]:
     """Groups that each end once they hold ``budget`` bytes."""
     group, held = [], 0
@@ -159,7 +175,7 @@ def _prepare(system: System, item: tuple[Offer, frozenset[tuple[str, str | None]
         observations = system.observe_for_enrolment(side.utterance, phrase=take.is_phrase, observed=take.observed[0])
         speech = side.utterance.speech if seconds < SHORT_SECONDS else None
         span = Segment(recording.start, recording.start + recording.seconds)
-        origin = origin or Origin.of(entry.clip, recording, side.channel, [span])
+        origin = origin or origin_in(entry.clip) or Origin.of(entry.clip, recording, side.channel, [span])
         return Prepared(audio.hash, observations, speech, entry, origin, audio, seconds, recording.notices)
     except VoxfuseError as error:
         return Refused(entry, error)

@@ -7,6 +7,7 @@ import numpy as np
 
 from voxfuse.audio import Audio, Clip, Recording, Segment
 from voxfuse.gallery import Gallery, Sample, StoredRecording
+from voxfuse.gallery.sources import Origin, Source
 
 _MOST_SPANS = 30  # since each is a seek in the file
 _LEAST_CLEAR_SHARE = 0.25  # a recording with less than this share of the best one's excerpt adds only doubt
@@ -19,6 +20,11 @@ class Excerpt(NamedTuple):
     recording: StoredRecording
     file: Clip
     spans: list[Segment]
+
+    @property
+    def origin(self) -> Origin:
+        """Where it is cut from."""
+        return Origin(Source.at(self.recording.location), self.sample.channel, self.spans)
 
     def audio(self) -> Audio:
         """The spans end to end."""

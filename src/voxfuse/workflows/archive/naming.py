@@ -8,7 +8,6 @@ from voxfuse.corpus import Entry
 from voxfuse.errors import AudioError, Notice
 from voxfuse.gallery import Gallery
 from voxfuse.gallery.names import check_new_name
-from voxfuse.gallery.sources import Origin, Source
 from voxfuse.workflows.archive.listing import turns_called, voices_called
 from voxfuse.workflows.archive.relabel import confirm
 from voxfuse.workflows.enroll import Batch, Offer, Prepared, Refused, batches, store
@@ -57,10 +56,9 @@ def _revision_of(gallery: Gallery, name: str) -> int | None:
 
 
 def _offer(excerpt: Excerpt, name: str, force: bool) -> Offer:
-    recording, location = excerpt.recording, excerpt.recording.location
-    clip, session = Clip(excerpt.audio(), name=location.name), f"archived recording {recording.id}"
-    origin = Origin(Source.at(location), excerpt.sample.channel, excerpt.spans)
-    return Offer(Entry(clip, name, session=session, force=force), origin)
+    recording = excerpt.recording
+    clip, session = Clip(excerpt.audio(), name=recording.location.name), f"archived recording {recording.id}"
+    return Offer(Entry(clip, name, session=session, force=force), excerpt.origin)
 
 
 def _unless_enrollable(batch: Batch) -> list[str]:

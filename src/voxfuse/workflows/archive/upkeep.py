@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
-from voxfuse.audio import Clip, Recording
-from voxfuse.audio.sound import Sound
-from voxfuse.errors import AudioError, Notice
+from voxfuse.audio.sound import whole_sound
+from voxfuse.errors import Notice
 from voxfuse.gallery import Gallery
 from voxfuse.gallery.sources import Source
 from voxfuse.workflows.matcher import Matcher
@@ -32,15 +31,8 @@ def learn_envelopes(gallery: Gallery, recordings: Iterable[int | None], runner: 
     """Format 2 kept no envelopes. Take those that these recordings lack, where their audio is there."""
     lacking = gallery.recordings.among(gallery.sources.without_envelopes(recordings))
     present = [(recording, audio) for recording in lacking if (audio := gallery.recordings.audio(recording))]
-    sounds = runner.map("Updating the archive", _sound_of, [audio for _, audio in present]) if present else []
+    sounds = runner.map("Updating the archive", whole_sound, [audio for _, audio in present]) if present else []
     for (recording, _), sound in zip(present, sounds, strict=True):
         with gallery.changing():
             if sound and gallery.recordings.get(recording.id) == recording and gallery.recordings.audio(recording):
                 gallery.sources.note(Source.at(recording.location, sound), recording.id)
-
-
-def _sound_of(audio: Clip) -> Sound | None:
-    try:
-        return Sound.of(Recording(audio))
-    except AudioError:
-        return None
