@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import sqlite3
 import stat
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -61,6 +63,38 @@ def test_the_journal_of_a_commit_that_wrote_everything_is_still_rolled_back(voic
     kept.rename(journal)
     note.write_text(stamps)
     assert (names(voices), voices.gallery.check()) == (["allison", "carlo", "june"], [])
+
+
+def crashed_as_an_older_release(gallery, moment):
+    """Leave a gallery of format 2 and a journal with no note, as they are at a moment of a large transaction."""
+    gallery.parent.mkdir()
+    shutil.copy(DATA / "format-2.db", gallery)
+    for name in ("carla", "karla", "Carlo F"):
+        sql(gallery, f"UPDATE speakers SET name = '{name}' WHERE name != 'Zoë'")
+    journal, kept = Path(f"{gallery}-journal"), gallery.with_name("kept")
+    with closing(sqlite3.connect(gallery)) as writer, writer:
+        writer.execute("UPDATE speakers SET name = 'never confirmed' WHERE name != 'Zoë'")
+        writer.execute("INSERT INTO settings VALUES ('more than the cache holds', zeroblob(5000000))")
+        halfway = gallery.read_bytes(), journal.read_bytes()
+        os.link(journal, kept)
+    kept.rename(journal)
+    if moment == "halfway":
+        gallery.write_bytes(halfway[0])
+        journal.write_bytes(halfway[1])
+
+
+@pytest.mark.parametrize("moment", ["halfway", "all written"])
+@pytest.mark.parametrize("put_back", [None, "format-1.db", "format-2.db", "format-2-archive.db"])
+def test_an_older_release_s_journal_is_played_only_into_its_own_file(home, tmp_path, moment, put_back):
+    crashed_as_an_older_release(home, moment)
+    expected = ["Carlo F", "Zoë"]
+    if put_back:
+        shutil.copyfile(DATA / put_back, home)
+        with Recognizer(shutil.copy(DATA / put_back, tmp_path / "untouched.db")) as untouched:
+            expected = names(untouched)
+    with Recognizer() as voices:
+        assert (names(voices), voices.gallery.check()) == (expected, [])
+    assert not Path(f"{home}-journal").exists()
 
 
 @pytest.mark.parametrize("by", ["restore", "hand"])
