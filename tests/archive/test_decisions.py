@@ -52,6 +52,32 @@ def test_a_name_stays_with_its_own_speech_when_a_voice_grows_and_shrinks_again(a
     assert cast(archive)[1] == ["Carlo", "voice-1"]
 
 
+@pytest.mark.parametrize("files", [["second.wav"], ["first.wav", "third.wav"], [*EPISODES]])
+def test_labels_come_back_with_their_turns_after_listening_for_one_speaker(voices, archive, show, files):
+    paths = [show / name for name in files]
+    assert [len(done.speakers) for done in archive.add(paths, speakers=1, again=True)] == [1] * len(files)
+    assert voices.gallery.check() == []
+    archive.add(paths, speakers=2, again=True)
+    assert (cast(archive), voices.gallery.check()) == (AT_FIRST, [])
+
+
+def test_a_label_that_is_heard_nowhere_else_comes_back_too(home):
+    with Recognizer(segmenter="none") as voices:
+        voices.archive.add(audio := episode(*EPISODES["second.wav"]), speakers=2)
+        voices.archive.add(audio, speakers=1, again=True)
+        assert len(voices.archive.voices()) == 1
+        voices.archive.add(audio, speakers=2, again=True)
+        assert cast(voices.archive) == [["voice-1", "voice-2"]]
+
+
+def test_a_label_that_was_erased_meanwhile_does_not_come_back(archive, show):
+    (done,) = archive.add(show / "first.wav", speakers=1, again=True)
+    (lost,) = set(AT_FIRST[0]) - {done.speakers[0].speaker}
+    archive.erase(lost)
+    archive.add(show / "first.wav", speakers=2, again=True)
+    assert set(cast(archive)[0]) == {done.speakers[0].speaker, "voice-4"}
+
+
 def test_a_named_voice_is_split_only_by_asking_for_more_speakers(home):
     with Recognizer(segmenter="none") as voices:
         voices.archive.add(audio := episode(*EPISODES["second.wav"]), speakers=1)

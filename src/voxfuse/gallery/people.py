@@ -147,11 +147,12 @@ class People:
         """The highest id of anyone, or 0."""
         return self._db.value("SELECT max(id) FROM people") or 0
 
-    def create(self, name: str | None = None) -> Person:
-        """Make a person with a name, or else with a new label. Give them a sample in the same transaction."""
+    def create(self, name: str | None = None, *, label: int | None = None) -> Person:
+        """Make a person with a name, a former ``label``, or a new one. Give them a sample in the same transaction."""
         if name:
             check_new_name(name)
-        row = (name, sort_key(name), search_key(name), None) if name else (None, None, None, self._clock.next_label())
+        label = None if name else label or self._clock.next_label()
+        row = (name, sort_key(name), search_key(name), None) if name else (None, None, None, label)
         query = "INSERT INTO people (name, sort_key, search_key, label, root) VALUES (?, ?, ?, ?, 0) RETURNING id"
         person = self._db.value(query, *row)
         self._db.rows("UPDATE people SET root = id WHERE id = ?", person)

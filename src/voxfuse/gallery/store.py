@@ -11,6 +11,7 @@ from voxfuse.gallery.cache import Cache, expire_caches, give_up_caches
 from voxfuse.gallery.clock import Clock
 from voxfuse.gallery.database import Database
 from voxfuse.gallery.enrolments import Enrolments
+from voxfuse.gallery.former_labels import FormerLabels
 from voxfuse.gallery.journal import beside
 from voxfuse.gallery.pairs import Pairs
 from voxfuse.gallery.people import KINDS, Kind, People
@@ -45,7 +46,7 @@ class Gallery:
     def __init__(self, path: Path | None, waiter: Waiter | None = None) -> None:
         self.database = database = Database(path, waiter)
         self.clock, self.settings, self.uploads = Clock(database), Settings(database), Uploads(database)
-        self.people, self.pairs = People(database), Pairs(database)
+        self.people, self.pairs, self.former_labels = People(database), Pairs(database), FormerLabels(database)
         self.samples, self.enrolments, self.sources = Samples(database), Enrolments(database), Sources(database)
         self.recordings, self.transcripts = Recordings(database, self.uploads), Transcripts(database)
         self._tidied: int | None = None
@@ -113,6 +114,7 @@ class Gallery:
                 self._to_tell.append(ADAPTATION_DROPPED)
             self.samples.delete(sample for sample in samples if sample.kind == "enrolled")
             self.samples.empty([sample for sample in samples if sample.kind == "archived"])
+            self.former_labels.forget(sample.root for sample in samples if sample.kind == "archived")
             if recording:
                 self.recordings.delete(recording)
             self.people.touch({sample.root for sample in samples}, {sample.kind for sample in samples})

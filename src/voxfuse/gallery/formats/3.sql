@@ -141,6 +141,14 @@ INSERT INTO new_samples
 INSERT INTO observations
     SELECT sample_id + appearance, fingerprint, as_observations(arrays) FROM last, archive_voiceprints;
 
+CREATE TABLE former_labels (
+    recording INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
+    label INTEGER NOT NULL,
+    channel INTEGER NOT NULL,
+    spans BLOB NOT NULL,
+    PRIMARY KEY (recording, label, channel)
+);
+
 CREATE TABLE said (sample INTEGER PRIMARY KEY REFERENCES samples ON DELETE CASCADE, texts BLOB NOT NULL);
 INSERT INTO said SELECT sample_id + appearance, said FROM last, archive_turns WHERE said IS NOT NULL;
 ALTER TABLE archive_transcripts RENAME TO transcripts;
