@@ -5,7 +5,7 @@ moved there after a crash. So while a transaction runs, a note beside the journa
 history can end in: the one before it, and its own. A whole file that ends in another is not the journal's.
 
 Older releases left no note. Their journals mostly hold the file's header as it was, with its count of commits, and a
-whole file whose count is neither that nor one more is not theirs. See https://www.sqlite.org/fileformat2.html.
+whole file whose count is neither that nor one more is not theirs.
 """
 
 import json
@@ -18,9 +18,7 @@ from pathlib import Path
 
 SUFFIXES = _JOURNAL, _NOTE = "-journal", "-stamps"
 _MAGIC = bytes.fromhex("d9d505f920a163d7")
-_SEGMENT = struct.Struct(
-    ">8sIIIII"
-)  # the magic, its records, a nonce, the file's pages, and a sector's and page's bytes
+_SEGMENT = struct.Struct(">8sI8xII")  # the magic, the number of records, and the bytes of a sector and of a page
 _CHANGE_COUNTER = struct.Struct(">24xI")  # from the start of the first page
 
 
@@ -52,9 +50,9 @@ def discard_if_foreign(file: Path) -> None:
     """Delete a journal that was made for another file. Call this before SQLite opens the gallery."""
     journal, note = (beside(file.resolve(), suffix) for suffix in SUFFIXES)
     with suppress(OSError, ValueError, struct.error, sqlite3.Error):  # a file that is half written is the journal's own
-        if journal.exists() and (
-            _has_other_stamp(file, note) if note.exists() else _has_other_count(file, journal, note)
-        ):
+        if not journal.exists():
+            return
+        if _has_other_stamp(file, note) if note.exists() else _has_other_count(file, journal, note):
             journal.unlink()
             note.unlink()
 
@@ -88,7 +86,7 @@ def _count_before(journal: Path) -> int | None:
     """The change counter that a rollback would put back. None if it would not write the first page."""
     with journal.open("rb") as opened:
         while (header := opened.read(_SEGMENT.size)).startswith(_MAGIC):
-            _, records, _, _, sector_bytes, page_bytes = _SEGMENT.unpack(header)
+            _, records, sector_bytes, page_bytes = _SEGMENT.unpack(header)
             if sector_bytes < _SEGMENT.size:
                 return None
             opened.seek(sector_bytes - _SEGMENT.size, os.SEEK_CUR)
