@@ -1,4 +1,5 @@
 import hashlib
+import os
 
 import pytest
 from support import clip, tiny_model
@@ -26,6 +27,50 @@ def test_without_the_hub_it_goes_on_and_the_gallery_says_so(hub, voxfuse):
     assert "refused" in notices[0]
     assert "local ONNX file" in notices[0]
     assert "use-model FILE.onnx" in voxfuse("gallery", "info").out
+
+
+def notices_of_a_decision():
+    notices = []
+    with Recognizer(notify=notices.append) as voices:
+        voices.identify(clip("it-5"))
+    return [notice.code for notice in notices]
+
+
+def a_day_passes():
+    for mark in hubs.model_cache().glob("hub-asked"):
+        os.utime(mark, (0, mark.stat().st_mtime - 24 * 3600))
+
+
+def test_a_gallery_that_fell_back_is_told_once_when_the_hub_has_the_model(hub, home, voxfuse):
+    hub.status = 403
+    assert "names more people" in voxfuse("enroll", "carlo", clip("it-1")).err
+    a_day_passes()
+    assert (notices_of_a_decision(), len(hub.asked)) == ([], 2)
+    hub.status, before = 200, home.read_bytes()
+    assert (notices_of_a_decision(), len(hub.asked)) == ([], 2)
+    a_day_passes()
+    assert "voxfuse gallery use-model auto" in voxfuse("identify", clip("it-5")).err
+    a_day_passes()
+    assert notices_of_a_decision() == []
+    assert ([method for method, *_ in hub.asked], home.read_bytes()) == (["HEAD"] * 3, before)
+
+
+@pytest.mark.parametrize("later", ["online", "copied into the cache"])
+def test_a_gallery_that_was_made_offline_is_told_at_once(hub, monkeypatch, later):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    with Recognizer() as voices:
+        voices.enroll("carlo", clip("it-1"))
+    assert (notices_of_a_decision(), hub.asked) == ([], [])
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+    if later != "online":
+        monkeypatch.setitem(hubs.PINNED, hubs.DEFAULT_MODEL, hashlib.sha256(hub.body).hexdigest())
+        hubs.locate(hubs.DEFAULT_MODEL)
+        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert (notices_of_a_decision(), notices_of_a_decision()) == (["model_available"], [])
+
+
+def test_whoever_chose_no_model_is_not_offered_one(hub, gallery):
+    assert (notices_of_a_decision(), hub.asked) == ([], [])
 
 
 def test_the_pinned_bytes_do_not_vouch_for_the_calibration(hub, tmp_path, monkeypatch):

@@ -21,6 +21,7 @@ STEPS: NextSteps = {
     "no_model_file": "Give its place with --model.",
     "no_cuda": "Install onnxruntime-gpu, or use --device cpu.",
     "model_fallback": "To add the model later: voxfuse gallery use-model auto, or voxfuse gallery use-model FILE.onnx",
+    "model_available": "To switch: voxfuse gallery use-model auto",
     "segmenter_fallback": "To use a local file, give --segmenter FILE.",
     "other_model": "To switch: voxfuse gallery use-model MODEL",
     "gallery_model_missing": "Restore it, or switch with: voxfuse gallery use-model MODEL",

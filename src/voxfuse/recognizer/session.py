@@ -10,6 +10,7 @@ from voxfuse.gallery import Gallery, failures
 from voxfuse.gallery.waiting import Waiter
 from voxfuse.workflows import erase
 from voxfuse.workflows.archive import guesses
+from voxfuse.workflows.fallback import offer_of_model
 from voxfuse.workflows.matcher import Matcher
 from voxfuse.workflows.runner import Runner
 from voxfuse.workflows.setup import Setup, SetupLoader
@@ -66,11 +67,13 @@ class Session:
         return self.matcher()
 
     def announce(self, setup: Setup) -> None:
-        """Give one notice if a setup's model takes no part in decisions."""
+        """Give one notice if a setup's model takes no part in decisions, or if the one that it lacks can now be had."""
         with self._lock:
             if setup != self._announced:
                 self._announced = setup
                 if setup.model and (notice := setup.notice()):
+                    self.runner.notify(notice)
+                if setup.fell_back and self.path and (notice := offer_of_model(self.path)):
                     self.runner.notify(notice)
 
     @contextmanager

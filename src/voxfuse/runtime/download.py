@@ -54,12 +54,28 @@ def download(file: HubFile, folder: Path, progress: Progress | None = None) -> P
     DownloadError
         If the hub refuses, cannot be reached or is too slow.
     """
-    with ThreadPoolExecutor(1) as thread, closing(Helper(_ENVIRONMENT)) as helper, _explained():
-        helper.call(_import_library)  # the time of which is not the hub's fault
-        size = thread.submit(helper.call, _ask_size, file).result(PATIENCE_SECONDS)
-        fetched = thread.submit(helper.call, _fetch, file, folder)
+    with _helper() as call:
+        size = call(_ask_size, file).result(PATIENCE_SECONDS)
+        fetched = call(_fetch, file, folder)
         _watch(fetched, folder, lambda done: progress("Downloading the model", done, size) if progress else None)
         return fetched.result()
+
+
+def is_served(file: HubFile) -> bool:
+    """Whether the hub answers for a file. Nothing is downloaded."""
+    try:
+        with _helper() as call:
+            return call(_ask_size, file).result(PATIENCE_SECONDS) > 0
+    except DownloadError:
+        return False
+
+
+@contextmanager
+def _helper() -> Iterator[Callable[..., Future]]:
+    """A way to start a function in a process that has the hub's library loaded."""
+    with ThreadPoolExecutor(1) as thread, closing(Helper(_ENVIRONMENT)) as helper, _explained():
+        helper.call(_import_library)  # the time of which is not the hub's fault
+        yield lambda *call: thread.submit(helper.call, *call)
 
 
 def _watch(fetched: Future[Path], folder: Path, tell: Callable[[int], None]) -> None:

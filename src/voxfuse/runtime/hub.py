@@ -11,7 +11,7 @@ from platformdirs import user_cache_path
 from voxfuse.errors import ModelError
 from voxfuse.files import written_whole
 from voxfuse.parallel import Progress
-from voxfuse.runtime.download import DownloadError, HubFile, download
+from voxfuse.runtime.download import DownloadError, HubFile, download, is_served
 
 DEFAULT_MODEL = (
     "hf:csukuangfj/speaker-embedding-models@0743f301363dec56491a490f6d6cbc9d67f9a3bf/"
@@ -62,17 +62,37 @@ def locate(reference: str, progress: Progress | None = None) -> Path:
     """
     if not reference.startswith("hf:"):
         return Path(reference).expanduser()
-    if not (parts := _REFERENCE.fullmatch(reference)):
-        raise ModelError(f"{reference!r} is no hub reference.", "Write hf:OWNER/REPO[@REVISION]/FILE.onnx.")
-    file = HubFile(parts[1], parts[2] or "main", parts[3])
-    target = model_cache() / f"{hashlib.sha256(reference.encode()).hexdigest()[:12]}-{Path(file.name).name}"
+    file, target = _parsed(reference)
     if not target.is_file():
         _fetch(file, target, PINNED.get(reference), progress)
     return target
 
 
+def is_downloaded(reference: str) -> bool:
+    """Whether the cache holds the file of a hub reference."""
+    return _parsed(reference)[1].is_file()
+
+
+def can_be_downloaded(reference: str) -> bool:
+    """Whether the hub answers for a reference. Nothing is downloaded."""
+    return is_served(_parsed(reference)[0])
+
+
+def _parsed(reference: str) -> tuple[HubFile, Path]:
+    """The file on the hub, and its place in the cache."""
+    if not (parts := _REFERENCE.fullmatch(reference)):
+        raise ModelError(f"{reference!r} is no hub reference.", "Write hf:OWNER/REPO[@REVISION]/FILE.onnx.")
+    file = HubFile(parts[1], parts[2] or "main", parts[3])
+    return file, model_cache() / f"{hashlib.sha256(reference.encode()).hexdigest()[:12]}-{Path(file.name).name}"
+
+
+def is_offline() -> bool:
+    """Whether the user has forbidden asking the hub."""
+    return os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "yes", "true")
+
+
 def _fetch(file: HubFile, target: Path, sha256: str | None, progress: Progress | None) -> None:
-    if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "yes", "true"):
+    if is_offline():
         raise DownloadError("HF_HUB_OFFLINE is set")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

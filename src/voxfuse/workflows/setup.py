@@ -17,6 +17,7 @@ from voxfuse.parallel import Progress
 from voxfuse.pipeline import System, unpack_system
 from voxfuse.runtime.embedder import Device, Embedder
 from voxfuse.runtime.hub import DEFAULT_MODEL, DownloadError, lasting_reference, locate
+from voxfuse.workflows.fallback import fallback_notice, note_question
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,9 @@ class Setup:
         return System(unpack_system(stored) if stored else None, self.model)
 
     def notice(self) -> Notice | None:
-        """Why this setup's system has no neural expert, unless none was wanted."""
+        """Why this setup's system works without a model, unless none was wanted."""
         if self.fell_back:
-            return _fallback_notice(self.fell_back)
+            return fallback_notice(self.fell_back)
         if self.model and not self.system.model:
             cause = "voxfuse has no calibration for this neural model, so it takes no part in decisions."
             return Notice(cause, "Adapt the gallery on a labelled corpus to calibrate it.", "uncalibrated")
@@ -88,7 +89,8 @@ class SetupLoader:
         except DownloadError as error:
             if self.model != "auto":
                 raise
-            self.notify(_fallback_notice(error.reason))
+            note_question()
+            self.notify(fallback_notice(error.reason))
             return Setup(None, None, self._system_file(), fell_back=error.reason)
 
     def recorded_in(self, gallery: Gallery) -> Setup:
@@ -135,11 +137,6 @@ class SetupLoader:
             raise ModelError(cause, "Check the path.", path=self.system) from error
         unpack_system(data, self.system)
         return data
-
-
-def _fallback_notice(reason: str) -> Notice:
-    step = "Switch to the default model later, or to a local ONNX file."
-    return Notice(f"The built-in experts work alone, without the neural model: {reason}.", step, "model_fallback")
 
 
 def recorded_model(gallery: Gallery) -> RecordedModel | None:
