@@ -2,98 +2,86 @@
 
     python benchmarks/held_out.py [--in-sample] [PLOT]
 
-Every figure comes from a system that was trained, projections and calibration alike, without the fold that holds
-the tested population; recipes/populations.py says which that is. With --in-sample the shipped calibration judges
-the same held-out scores. The first run trains four systems, and takes about 40 minutes of one core.
+Every figure comes from ``decide``, with a system that was trained, projections and calibration alike, without the
+fold that holds the tested population; recipes/populations.py says which that is. With --in-sample the shipped
+calibration judges the same held-out observations. The first run trains four systems, and takes about 45 minutes
+of one core.
 """
 
 import argparse
 import csv
 import sys
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import DATA, MODEL, WORK, table
+from common import DATA, WORK, table
 from matplotlib.figure import Figure
 
-from voxfuse import Recognizer
-from voxfuse.backend.calibration import Normalised
-from voxfuse.backend.phrase import says_phrase
-from voxfuse.backend.rates import probabilities
+from voxfuse.backend.projection import unit
+from voxfuse.experts.neural import embedding_of
 from voxfuse.frontend import analyse, read
 from voxfuse.identity.checks import SLIP_RATE
 from voxfuse.jobs import Job
 from voxfuse.metrics.detection import cllr, eer
-from voxfuse.parallel import Local
-from voxfuse.pipeline import System
-from voxfuse.training.calibrate import trials_in
-from voxfuse.training.populations import ObservedHalf
-from voxfuse.training.trials import Labels, galleries, scored
+from voxfuse.parallel import Processes
+from voxfuse.pipeline import References, System, decide
+from voxfuse.training.trials import draws, probes_and_templates
 
 sys.path.append(str(Path(__file__).parents[1] / "recipes"))
 from populations import FOLDS, fold_of
 from shipped_system import Recipe
+from stages import digest_of
 
-RECIPE = Recipe(DATA, WORK, Job(Local()))
-PANELS = {"with the model": ("supervector", "neural"), "built in": ("supervector",)}
+RECIPE = Recipe(DATA, WORK, Job(Processes()))
+MODELS = {"with the model": RECIPE.model, "built in": None}
 PROTOCOLS = {"clean": "readers", "phone": "readers", "noisy-phone": "readers", "calls": "calls", "languages": None}
 PROTOCOLS |= {"one-room": None, "households": "commands", "words": "words", "words-987": "words", "words-2500": "words"}
 GROUPS = {"libri": "audiobooks", "readers": "audiobooks", "calls": "real calls", "commands": "commands"}
 GROUPS |= {"an4": "one studio", "ocean": "learners and children", "lone words": "lone digits", "words": "pass-phrases"}
+SIZES = {"1": 1, "2 to 4": 4, "5 to 20": 20, "30 to 200": 200}
+RATE, VERIFY_RATE = 0.02, 0.01
+ANSWER = [("known", bool), ("right", bool), ("named", bool), ("probability", float), ("seconds", float)]
+"""Of a probe: whether its speaker is enrolled, whether the best candidate is right, and the decision."""
 
 
 @dataclass(frozen=True)
-class Answers:
-    """For each probe: whether its speaker is enrolled, whether the best candidate is right, and the decision."""
+class Gallery:
+    """One gallery of a protocol and one phrase.
 
-    known: np.ndarray
-    right: np.ndarray
-    named: np.ndarray
-    probability: np.ndarray
-    seconds: np.ndarray
+    ``templates`` is by speaker, and ``probes`` has each one's speaker and observation, or None for no speech.
+    ``cosines`` has the model's plain cosines, of shape (probes, speakers).
+    """
 
-    def rates(self, rows=slice(None)):
-        known, right, named = self.known[rows], self.right[rows], self.named[rows]
-        strangers = f" / {100 * named[~known].mean():.1f}" if (~known).any() else ""
-        return f"{100 * (named & right)[known].mean():.0f}{strangers}" if known.any() else ""
+    name: str
+    fold: int
+    templates: dict
+    probes: list
+    cosines: np.ndarray
+
+    @property
+    def is_target(self):
+        return np.array([speaker for speaker, _ in self.probes])[:, None] == np.array(list(self.templates))
 
 
-def joined(parts):
-    return Answers(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
-
-
-def judged(system, voters, gallery, rate=0.02, claimed=False):
-    """A gallery's LLRs and answers. A probe without speech has LLRs of 0, and no name."""
-    spoken, heard = bool(gallery.references.phrase[0]), ~np.isnan(gallery.probes.quality[:, 0])
-    panel = (*voters, "subband") if spoken else voters
-    calibration, rows = system.calibrations[panel], np.arange(len(heard))
-    normalised = Normalised.of(trials_in(gallery, panel, calibration.standardiser), calibration.by_population)
-    llr = np.where(heard[:, None], normalised.llr(calibration.fusion), 0)
-    best, size = (np.zeros_like(rows), 1) if claimed else (llr.argmax(1), llr.shape[1])
-    named = heard & (
-        llr[rows, best] >= calibration.tail.threshold(normalised.tail_terms[rows, best], size, rate).clip(0)
+def answer(decision, speaker, seconds):
+    return (
+        speaker in decision.names,
+        decision.names[0] == speaker,
+        decision.speaker is not None,
+        decision.probabilities[0],
+        seconds,
     )
-    if spoken:
-        snr_db = np.minimum(gallery.probes.quality[:, 1], gallery.references.quality[best, 1])
-        named &= says_phrase(system.phrase_check, gallery.scores["subband"][rows, best], snr_db)
-    same, chances = gallery.same_speaker, np.array([probabilities(own, llr.shape[1]).max() for own in llr])
-    known = same[:, 0] if claimed else same.any(1)
-    return llr, Answers(known, heard & same[rows, best], named, chances, gallery.probes.quality[:, 0])
 
 
-def score_protocols():
-    """Each protocol's galleries after their folds, with the model's plain cosine as a further expert."""
-    folds, found = fold_of(DATA), defaultdict(list)
-    systems = [System(own, RECIPE.model()) for own in RECIPE.experts()]
-    for name, population in PROTOCOLS.items():
-        enrolled, probes = (rows_of(DATA / "protocols" / name / file) for file in ("enroll.csv", "test.csv"))
-        for gallery in sorted({row.get("gallery", "") for row in enrolled}):
-            own = ([row for row in rows if row.get("gallery", "") == gallery] for rows in (enrolled, probes))
-            fold = folds[population or gallery]
-            found[name].append((fold, score_gallery(systems[fold], *own)))
-    return found
+def rates(answers):
+    """The share of the enrolled who are named, and that of the strangers."""
+    found = np.array(answers, ANSWER)
+    known, strangers = found[found["known"]], found[~found["known"]]
+    of_strangers = f" / {100 * strangers['named'].mean():.1f}" if len(strangers) else ""
+    return f"{100 * (known['named'] & known['right']).mean():.0f}{of_strangers}" if len(known) else ""
 
 
 def rows_of(path):
@@ -101,93 +89,141 @@ def rows_of(path):
         return [row | {"path": path.parent / row["path"]} for row in csv.DictReader(file)]
 
 
-def score_gallery(system, enrolled, probes):
-    recordings, sums, halves = defaultdict(list), defaultdict(float), []
-    with Recognizer(":memory:", model=MODEL) as voices:
-        for row in enrolled:
-            key, utterance = (row["speaker"], row.get("phrase")), analyse(read(row["path"]))
-            if utterance.has_speech:
-                recordings[key].append(system.observe_for_enrolment(utterance, phrase=bool(key[1])))
-                sums[key] += voices.embed(row["path"]).embedding * utterance.quality.speech_seconds**0.5
-        embeddings = [own.embedding for own in voices.embed_many(row["path"] for row in probes)]
-    templates = [system.enrol(own, phrase=bool(phrase)) for (_, phrase), own in recordings.items()]
-    silent, observations = replace(templates[0], quality=(np.nan,) * 3, by_expert={}), []
-    for row in probes:
-        utterance = analyse(read(row["path"]))
-        observations.append(system.observe(utterance, phrase="phrase" in row) if utterance.has_speech else silent)
-    for speaker, phrase in [*recordings, *((row["speaker"], row.get("phrase")) for row in probes)]:
-        halves.append(ObservedHalf(speaker, phrase, True, [], []))
-    probed = Labels.of(halves, list(enumerate(observations, len(templates))))
-    trials = scored(system, observations, probed, templates, Labels.of(halves, list(enumerate(templates))))
-    means = np.array([total / np.linalg.norm(total) for total in sums.values()])
-    trials.scores["plain"] = np.array([means[:, 0] * np.nan if own is None else means @ own for own in embeddings])[
-        ..., None
+def galleries_of(protocol):
+    folder, folds = DATA / "protocols" / protocol, fold_of(DATA)
+
+    def observe():
+        grouped = defaultdict(lambda: ([], []))
+        for side, file in enumerate(("enroll.csv", "test.csv")):
+            for row in rows_of(folder / file):
+                grouped[row.get("gallery", ""), row.get("phrase")][side].append(row)
+        return [observed_gallery(name, folds[PROTOCOLS[protocol] or name], *own) for (name, _), own in grouped.items()]
+
+    return RECIPE.observed_by_experts(protocol, digest_of([folder]), observe)
+
+
+def observed_gallery(name, fold, enrolled, probes):
+    system, phrase, each = RECIPE.experts[fold], "phrase" in probes[0], RECIPE.job.executor.map
+    recordings, sums = defaultdict(list), defaultdict(float)
+    for row, (observed, vector) in zip(enrolled, each(partial(heard, system, True), enrolled), strict=True):
+        if observed:
+            recordings[row["speaker"]].append(observed)
+            sums[row["speaker"]] += vector * observed[0].quality.speech_seconds ** 0.5
+    observations, vectors = zip(*each(partial(heard, system, False), probes), strict=True)
+    cosines = np.array(vectors) @ unit(np.array(list(sums.values()))).T
+    templates = {speaker: system.enrol(own, phrase=phrase) for speaker, own in recordings.items()}
+    speakers = [row["speaker"] for row in probes]
+    return Gallery(name, fold, templates, list(zip(speakers, observations, strict=True)), cosines)
+
+
+def heard(system, for_enrolment, row):
+    """What the system observes of a recording, or None, and the plain embedding of the model."""
+    utterance, observe = analyse(read(row["path"])), system.observe_for_enrolment if for_enrolment else system.observe
+    if not utterance.has_speech:
+        return None, np.zeros(system.model.spec.size)
+    return observe(utterance, phrase="phrase" in row), embedding_of(utterance, system.model)
+
+
+def decided(system, gallery):
+    """The LLRs, of shape (probes, speakers), and the answers. A probe without speech has LLRs of 0, and no name."""
+    references, llrs, answers = References(gallery.templates, gallery.templates), [], []
+    for speaker, probe in gallery.probes:
+        if probe is None:
+            llrs.append([0] * len(gallery.templates))
+            answers.append((speaker in gallery.templates, False, False, 0, 0))
+            continue
+        decision = decide(system, probe, references, RATE)
+        llrs.append([decision.llr[decision.names.index(name)] for name in gallery.templates])
+        answers.append(answer(decision, speaker, probe.quality.speech_seconds))
+    return np.array(llrs), answers
+
+
+def ranking(scores, galleries):
+    """Top-1 and EER in %, and the scores of targets and of the rest."""
+    targets = [own.is_target for own in galleries]
+    right = [
+        (np.take_along_axis(t, s.argmax(1)[:, None], 1)[:, 0] & s.any(1))[t.any(1)]
+        for s, t in zip(scores, targets, strict=True)
     ]
-    return trials
-
-
-def by_phrase(gallery):
-    for phrase in sorted(set(gallery.references.phrase)):
-        yield gallery.part(gallery.probes.phrase == phrase, gallery.references.phrase == phrase)
+    flat, target = (np.concatenate([own.ravel() for own in arrays]) for arrays in (scores, targets))
+    split = flat[target], flat[~target]
+    return f"{100 * np.concatenate(right).mean():.1f} / {100 * eer(*split):.1f}", split
 
 
 def protocol_table(systems):
-    rows, protocols = [], RECIPE.cached("protocols", score_protocols)
+    rows = []
     for name in PROTOCOLS:
-        parts = [(fold, part) for fold, gallery in protocols[name] for part in by_phrase(gallery)]
-        target, row = np.concatenate([part.same_speaker.ravel() for _, part in parts]), [f"`{name}`"]
-        for voters in PANELS.values():
-            llrs, answers = zip(*(judged(systems[fold], voters, part) for fold, part in parts), strict=True)
-            llr, found = np.concatenate([own.ravel() for own in llrs]), joined(answers)
-            top1, split = 100 * found.right[found.known].mean(), (llr[target], llr[~target])
-            row += [found.rates(), f"{top1:.1f} / {100 * eer(*split):.1f} / {cllr(*split):.2f}"]
-        cosines = [np.nan_to_num(part.scores["plain"][..., 0]) for _, part in parts]
-        right = np.concatenate(
-            [
-                p.same_speaker[np.arange(len(c)), c.argmax(1)] & c.any(1)
-                for c, (_, p) in zip(cosines, parts, strict=True)
-            ]
-        )
-        flat = np.concatenate([own.ravel() for own in cosines])
-        rows.append([*row, f"{100 * right[found.known].mean():.1f} / {100 * eer(flat[target], flat[~target]):.1f}"])
-    header = [f"{title}: {what}" for title in PANELS for what in ("named / strangers named", "top-1 / EER / Cllr")]
+        row, galleries = [f"`{name}`"], galleries_of(name)
+        for by_fold in systems.values():
+            llrs, answers = zip(*(decided(by_fold[own.fold], own) for own in galleries), strict=True)
+            fused, split = ranking(llrs, galleries)
+            row += [rates([one for own in answers for one in own]), f"{fused} / {cllr(*split):.2f}"]
+        rows.append([*row, ranking([own.cosines for own in galleries], galleries)[0]])
+    header = [f"{title}: {what}" for title in systems for what in ("named / strangers named", "top-1 / EER / Cllr")]
     table(["Protocol", *header, "Plain cosine: top-1 / EER"], rows)
 
 
-def population_table(systems, title, voters):
-    """Prints the rates in drawn galleries, and returns the answers in those of 2 to 30."""
-    found, rng, languages = defaultdict(lambda: defaultdict(list)), np.random.default_rng(7), "one language"
-    for name, environment, fold, population in RECIPE.trials():
-        group = found[f"simulated {environment}" if environment else GROUPS.get(name, languages)]
-        for gallery in galleries(population, rng):
-            size = len(gallery.references.speaker)
-            column = "1" if size == 1 else "2 to 4" if size < 5 else "5 to 20" if size <= 20 else "30 to 200"
-            group[column].append(judged(systems[fold], voters, gallery)[1])
-            group["verify (1%)"].append(judged(systems[fold], voters, gallery, 0.01, claimed=True)[1])
-    sizes, rows = ("1", "2 to 4", "5 to 20", "30 to 200"), []
-    for group, columns in sorted(found.items()):
-        everything = joined([own for size in sizes for own in columns[size]])
-        cells = [joined(columns[column]).rates() if columns[column] else "" for column in (*sizes, "verify (1%)")]
-        rows.append([group, *cells, everything.rates(everything.seconds > 8)])
-    together = {c: [own for columns in found.values() for own in columns[c]] for c in (*sizes, "verify (1%)")}
-    everything = joined([own for size in sizes for own in together[size]])
-    rows.append(
-        ["**all**", *(joined(own).rates() for own in together.values()), everything.rates(everything.seconds > 8)]
+def drawn_answers(task):
+    """For each system, the answers in a population's drawn galleries, by the column of the table."""
+    systems, scored, halves, seed = task
+    probes, templates = probes_and_templates(systems[0], halves)
+    found = [defaultdict(list) for _ in systems]
+    for met, chosen in draws(scored, np.random.default_rng([7, seed])):
+        enrolled = {scored.references.speaker[n]: templates[n][1] for n in chosen}
+        references, claimed = References(enrolled, enrolled), next(iter(enrolled))
+        column = next(name for name, most in SIZES.items() if len(chosen) <= most)
+        for row in met:
+            speaker, probe = scored.probes.speaker[row], probes[row][1]
+            for system, own in zip(systems, found, strict=True):
+                decision, seconds = decide(system, probe, references, RATE), probe.quality.speech_seconds
+                own[column].append(answer(decision, speaker, seconds))
+                passes = decision.at(VERIFY_RATE, claimed=True).accepted[decision.names.index(claimed)]
+                own["verify (1%)"].append((speaker == claimed, speaker == claimed, passes, 0, seconds))
+    return found
+
+
+def population_tables(systems):
+    """Prints the rates in drawn galleries, and returns all the answers to `identify` by the systems' titles."""
+    tasks = (
+        ([own[trials.fold] for own in systems.values()], trials.scored, RECIPE.halves(trials.population), seed)
+        for seed, trials in enumerate(RECIPE.trials)
     )
-    table([f"Named / strangers named, {title}", *sizes, "verify (1%)", "over 8 s"], rows)
-    return everything
+    found = {title: defaultdict(lambda: defaultdict(list)) for title in systems}
+    for trials, by_system in zip(RECIPE.trials, RECIPE.job.executor.map(drawn_answers, tasks), strict=True):
+        population = trials.population
+        group = GROUPS.get(population.name, "one language")
+        group = f"simulated {population.environment.kind}" if population.environment else group
+        for title, columns in zip(systems, by_system, strict=True):
+            for column, answers in columns.items():
+                found[title][group][column] += answers
+                found[title]["~all"][column] += answers
+    for title, groups in found.items():
+        rows = []
+        for group, columns in sorted(groups.items()):
+            every = [one for size in SIZES for one in columns[size]]
+            cells = [
+                *(columns[column] for column in (*SIZES, "verify (1%)")),
+                [one for one in every if one[-1] > 8],
+                every,
+            ]
+            rows.append([group.replace("~all", "**all**"), *map(rates, cells)])
+        table([f"Named / strangers named, {title}", *SIZES, "verify (1%)", "over 8 s", "all"], rows)
+    return {
+        title: np.array([one for size in SIZES for one in own["~all"][size]], ANSWER) for title, own in found.items()
+    }
 
 
 def enrolment_table(systems):
     """Each 2 s probe of `clean` is offered under each name, with the other speakers in the gallery."""
-    rows, ((fold, gallery),) = [], RECIPE.cached("protocols", score_protocols)["clean"]
-    gallery = gallery.part(~np.isnan(gallery.probes.quality[:, 0]), np.arange(len(gallery.references.speaker)))
-    for title, voters in PANELS.items():
-        calibration = systems[fold].calibrations[voters]
-        normalised = Normalised.of(trials_in(gallery, voters, calibration.standardiser), calibration.by_population)
-        least = np.minimum(calibration.tail.threshold(normalised.tail_terms, 1, SLIP_RATE), 0)
-        refused, own = normalised.llr(calibration.fusion) < least, gallery.same_speaker
-        rows.append([title, f"{100 * refused[~own].mean():.1f}", f"{100 * refused[own].mean():.1f}"])
+    rows, (gallery,) = [], galleries_of("clean")
+    references = References(gallery.templates, gallery.templates)
+    for title, by_fold in systems.items():
+        refused = {False: [], True: []}
+        for speaker, probe in (own for own in gallery.probes if own[1]):
+            decision = decide(by_fold[gallery.fold], probe, references, SLIP_RATE).at(SLIP_RATE, claimed=True)
+            for name, llr, least in zip(decision.names, decision.llr, decision.stranger_llr, strict=True):
+                refused[name == speaker].append(llr < min(least, 0))
+        rows.append([title, *(f"{100 * np.mean(own):.1f}" for own in refused.values())])
     table(["% refused at enrolment", "Other readers", "The reader, from another chapter"], rows)
 
 
@@ -197,9 +233,9 @@ def draw_reliability(answers, path):
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], ":", color="#888")
     for title, found in answers.items():
-        weights = np.where(found.known, 1 / found.known.sum(), 1 / (~found.known).sum())
-        bins = np.minimum(found.probability * 10, 9).astype(int)
-        mass, claimed, right = (np.bincount(bins, weights * values) for values in (1, found.probability, found.right))
+        weights = np.where(found["known"], 1 / found["known"].sum(), 1 / (~found["known"]).sum())
+        bins = np.minimum(found["probability"] * 10, 9).astype(int)
+        mass, claimed, right = (np.bincount(bins, weights * own) for own in (1, found["probability"], found["right"]))
         axes.plot(claimed / mass, right / mass, "o-", label=title)
         print(f"{title}: of the answers at 90% or more, {100 * right[9] / mass[9]:.1f}% are right")
     axes.set(xlabel="Probability given to the best candidate", ylabel="Share that was right", xlim=(0, 1), ylim=(0, 1))
@@ -213,7 +249,8 @@ if __name__ == "__main__":
     parser.add_argument("--in-sample", action="store_true")
     parser.add_argument("plot", nargs="?")
     args = parser.parse_args()
-    fitted = [RECIPE.system(FOLDS if args.in_sample else fold) for fold in range(FOLDS)]
+    trained = [RECIPE.system(FOLDS if args.in_sample else fold) for fold in range(FOLDS)]
+    fitted = {title: [System(own, model) for own in trained] for title, model in MODELS.items()}
     protocol_table(fitted)
     enrolment_table(fitted)
-    draw_reliability({title: population_table(fitted, title, voters) for title, voters in PANELS.items()}, args.plot)
+    draw_reliability(population_tables(fitted), args.plot)

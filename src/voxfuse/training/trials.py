@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from voxfuse.training.populations import ObservedHalf
 
 _SIZES = (1, 1, 1, 1, 2, 2, 3, 3, 4, 5, 6, 8, 12, 20, 30, 60, LARGEST_GALLERY)
 _STRANGERS, _KNOWN = 24, 8  # probes that meet each gallery
+
+Numbered = list[tuple[int, Any]]
+"""Observations or templates, each after the number of its half."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +44,8 @@ class Labels:
         return Labels(*(array[rows] for array in vars(self).values()))
 
     @classmethod
-    def of(cls, halves: Sequence[ObservedHalf], items: Sequence[tuple[int, Observation | Template]]) -> Self:
-        """The labels of observations or templates, each given after the number of its half."""
+    def of(cls, halves: Sequence[ObservedHalf], items: Numbered) -> Self:
+        """The labels of observations or templates."""
         rows = [
             (halves[n].speaker, halves[n].phrase or "", n, halves[n].other_session, own.quality) for n, own in items
         ]
@@ -111,12 +114,18 @@ class Scored:
         )
 
 
-def score_population(system: System, halves: Sequence[ObservedHalf]) -> Scored | None:
-    """Enrol each half from all its recordings and from the fewest, and score. None if there is no speech."""
-    templates, probes = [], [(n, probe) for n, half in enumerate(halves) for probe in half.probes]
+def probes_and_templates(system: System, halves: Sequence[ObservedHalf]) -> tuple[Numbered, Numbered]:
+    """The two sides of a population's trials. Each half is enrolled from all its recordings, and from the fewest."""
+    templates: Numbered = []
     for n, half in enumerate(halves):
         for count in sorted({len(half.enrolled), min(len(half.enrolled), MIN_TAKES if half.phrase else 1)} - {0}):
             templates.append((n, system.enrol(half.enrolled[:count], phrase=bool(half.phrase))))
+    return [(n, probe) for n, half in enumerate(halves) for probe in half.probes], templates
+
+
+def score_population(system: System, halves: Sequence[ObservedHalf]) -> Scored | None:
+    """Every probe against every template. None if there is no speech."""
+    probes, templates = probes_and_templates(system, halves)
     if not (templates and probes):
         return None
     enrolled, probed = Labels.of(halves, templates), Labels.of(halves, probes)
@@ -137,7 +146,12 @@ def scored(
 
 
 def galleries(population: Scored, rng: np.random.Generator, least: int = 0) -> Iterator[Scored]:
-    """Draw galleries of 1 to 200 speakers, each with some strangers and some probes of those enrolled.
+    """The trials of each gallery that ``draws`` gives."""
+    return (population.part(*drawn) for drawn in draws(population, rng, least))
+
+
+def draws(population: Scored, rng: np.random.Generator, least: int = 0) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Draw galleries of 1 to 200 speakers: the rows of the probes, most of them strangers, and those of the templates.
 
     A speaker gets any one of their templates, so one may be far better enrolled than the rest. Larger
     populations give more galleries, but not in proportion, and each gives at ``least`` so many.
@@ -155,4 +169,4 @@ def galleries(population: Scored, rng: np.random.Generator, least: int = 0) -> I
         usable &= ~np.isin(probes.half, references.half[chosen])
         strangers, enrolled = (rng.permutation(np.flatnonzero(usable & (known == side))) for side in (False, True))
         if len(met := np.r_[strangers[:_STRANGERS], enrolled[:_KNOWN]]):
-            yield population.part(met, chosen)
+            yield met, chosen
