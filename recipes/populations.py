@@ -13,6 +13,7 @@ FOLDS = 3
 TRAINING_WORDS = ("three", "five", "zero")
 _KINDS = ("room", "line", "room", "studio", "line")
 _LARGE = {"libri": 200, "call": 100}
+UNHEARD_LANGUAGES = ("dv", "fi", "hi", "hu", "kab", "lg", "lv", "rm-sursilv", "ro", "ta", "vi")
 
 
 def populations(data: Path) -> list[Population]:
@@ -33,6 +34,13 @@ def language_of(data: Path) -> dict[str, str]:
     """By volunteer."""
     with (data / "corpora/volunteers/manifest.csv").open(newline="") as file:
         return {row["speaker"]: row["language"] for row in csv.DictReader(file)}
+
+
+def unheard_speakers(data: Path) -> set[str]:
+    """Whom the distilled network is not trained on: eleven languages, the commands, and every second learner."""
+    learners = sorted({e.speaker for e in read_corpus(data / "corpora/background") if e.speaker.startswith("ocean-")})
+    volunteers = {speaker for speaker, language in language_of(data).items() if language in UNHEARD_LANGUAGES}
+    return {*learners[::2], *volunteers, *(entry.speaker for entry in read_corpus(data / "corpora/commands"))}
 
 
 def background_populations(data: Path) -> list[Population]:

@@ -125,15 +125,19 @@ def studio(audio: Audio, *, rng: np.random.Generator) -> Audio:
 
 
 def telephone(audio: Audio, *, rng: np.random.Generator, codec: Codec = "g711", colour_db: float = 4.0) -> Audio:
-    """Send audio down a random line: handset colour, the telephone band, a codec. The result is 8 kHz."""
+    """Send audio down a random line: a ``handset``, and then a codec. The result is 8 kHz."""
+    line = handset(audio, rng=rng, colour_db=colour_db).samples
+    level = rng.uniform(0.2, 0.9) / max(float(np.abs(line).max(initial=0)), 1e-12)
+    return Audio(_through_codec(line * level, *_CODECS[codec])[: len(line)], PHONE_RATE)
+
+
+def handset(audio: Audio, *, rng: np.random.Generator, colour_db: float = 4.0) -> Audio:
+    """Give audio a random colour, and keep only the telephone band. The result is 8 kHz."""
     audio = audio.resampled(PHONE_RATE)
     hz = _frequencies(audio)
     high_pass = (rng.uniform(120, 380) / np.maximum(hz, 1)) ** (2 * rng.integers(2, 6))
     low_pass = (hz / rng.uniform(3100, 3700)) ** (2 * rng.integers(6, 16))
-    gain = _gain(_colour_db(hz, colour_db, rng)) / np.sqrt((1 + high_pass) * (1 + low_pass))
-    line = _filtered(audio, gain).samples
-    level = rng.uniform(0.2, 0.9) / max(float(np.abs(line).max(initial=0)), 1e-12)
-    return Audio(_through_codec(line * level, *_CODECS[codec])[: len(line)], PHONE_RATE)
+    return _filtered(audio, _gain(_colour_db(hz, colour_db, rng)) / np.sqrt((1 + high_pass) * (1 + low_pass)))
 
 
 def _through_codec(samples: np.ndarray, name: str, bits: int) -> np.ndarray:

@@ -18,7 +18,8 @@ from voxfuse.runtime.embedder import Embedder
 from voxfuse.runtime.hub import locate
 
 _CHUNK_SECONDS, _MOST_CHUNKS = 6.0, 8
-_FILL_DB = -50
+FILL_DB = -50
+"""The level of the hiss that narrowband speech gets, against that of the speech."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def _sampled(speech: Audio) -> Audio:
 
 @cache
 def _hiss() -> np.ndarray:
-    return np.random.default_rng(0).normal(0, LEVEL * 10 ** (_FILL_DB / 20), 6 * RATE).astype(np.float32)
+    return np.random.default_rng(0).normal(0, LEVEL * 10 ** (FILL_DB / 20), 6 * RATE).astype(np.float32)
 
 
 class NeuralExpert(VectorExpert[NeuralConfig, NeuralWeights]):

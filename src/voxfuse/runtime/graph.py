@@ -36,11 +36,11 @@ def model_inputs(model: ModelProto) -> list[ValueInfoProto]:
 def pooling_inputs(model: ModelProto) -> list[str]:
     """The tensors that are averaged, and through which alone the input reaches the output, in the order of use.
 
-    The frames that a speaker model pools are among them.
+    The frames that a speaker model pools are among them. A model that pools in another way can name them "frames".
     """
     (source,), nodes = model_inputs(model), _needed(model.graph.node, model.graph.output)
     last_use = {name: position for position, node in enumerate(nodes) for name in _inputs(node)}
-    averaged = {node.input[0] for node in nodes if node.op_type == "ReduceMean"}
+    averaged = {"frames", *(node.input[0] for node in nodes if node.op_type == "ReduceMean")}
     live = {source.name}  # what depends on the input and is still to be used
     found: list[str] = []
     for position, node in enumerate(nodes):

@@ -16,7 +16,7 @@ from voxfuse.runtime.spec import ModelSpec
 
 RANGES = Path(__file__).parent.parent / "data" / "campplus-ranges.safetensors"
 """The ranges of the default model's activations, which ``recipes/campplus_ranges.py`` measures."""
-_RECIPE = 2  # raise it with any change to what ``preparation.prepare`` makes
+_RECIPE = 3  # raise it with any change to what ``preparation.prepare`` makes
 
 
 def prepared_model(path: Path, *, quantise: bool) -> PreparedModel:

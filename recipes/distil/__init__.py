@@ -1,0 +1,1 @@
+"""The parts of ``distilled_network.py``, which teaches a small network to give CAM++'s embeddings."""

@@ -1,0 +1,85 @@
+"""The recipe of the distilled network, from the corpora to the ONNX file, at a tiny size."""
+
+import shutil
+
+import numpy as np
+import pytest
+from support import heard
+
+torch = pytest.importorskip("torch", reason="install voxfuse[recipes]")
+
+import distilled_network as recipe  # noqa: E402
+from distil import shards, sound  # noqa: E402
+from distil.learning import Learner, Plan  # noqa: E402
+from distil.student import Shape, Student  # noqa: E402
+from distil.teacher import TorchTeacher  # noqa: E402
+from populations import unheard_speakers  # noqa: E402
+from safetensors.torch import load_file  # noqa: E402
+
+from voxfuse.audio import RATE, Audio  # noqa: E402
+from voxfuse.jobs import Job  # noqa: E402
+from voxfuse.parallel import Local  # noqa: E402
+from voxfuse.runtime.embedder import Embedder, ModelSpec  # noqa: E402
+from voxfuse.runtime.network import Network  # noqa: E402
+
+PLAN = Plan(lessons=3, batches=2, batch=6, hearings=2)
+
+
+def speech_and_fbank(frames):
+    samples = sound.at_level(torch.from_numpy(heard("it-1").samples[None, : sound.samples_of(frames)]))
+    fbank = sound.centred_logarithms(sound.mel_powers(samples, torch.tensor([[False]])))
+    return Audio(samples[0].numpy(), RATE), fbank
+
+
+@pytest.fixture(scope="module")
+def work(shared, tmp_path_factory):
+    found, folder = shards.sources(shared, []), tmp_path_factory.mktemp("work")
+    train, test, noise = ([own for own in found if own.use == use] for use in ("train", "test", "noise"))
+    calls = [own for own in train if own.speaker.startswith("call-")]
+    shards.write_shards([*train[-5:], *calls[:2], *test[6:10], *noise[:2]], folder / "shards", Job(Local(1)))
+    return folder
+
+
+def test_it_hears_the_filter_bank_that_voxfuse_gives():
+    audio, fbank = speech_and_fbank(200)
+    np.testing.assert_allclose(fbank, ModelSpec().batch(ModelSpec().features(audio)), atol=0.01)
+
+
+def test_the_teacher_in_pytorch_is_the_onnx_model(campplus):
+    audio, fbank = speech_and_fbank(400)
+    embedding = TorchTeacher(campplus, torch.device("cpu"))(fbank)[0].numpy()
+    assert embedding @ Embedder(campplus, quantise=False).embed_audio(audio) > 0.9999
+
+
+def test_it_trains_on_nobody_who_tests_or_is_kept_from_it(shared):
+    trained_on = [own for own in shards.sources(shared, []) if own.use == "train"]
+    assert {own.path.relative_to(shared / "corpora").parts[0] for own in trained_on} == {"background", "volunteers"}
+    assert len(unheard := unheard_speakers(shared)) > 400
+    assert not unheard & {own.speaker for own in trained_on}
+
+
+def test_a_run_that_is_cut_off_resumes_to_the_same_file(work, campplus, tmp_path, monkeypatch):
+    shutil.copytree(work / "shards", tmp_path / "shards")
+    recipe.train(work, campplus, PLAN)
+    take = Learner.take
+    monkeypatch.setattr(recipe, "_LESSONS_BETWEEN_CHECKPOINTS", 1)
+    with monkeypatch.context() as cut_off, pytest.raises(ZeroDivisionError):
+        cut_off.setattr(Learner, "take", lambda self, batches: 1 / 0 if self.lessons_done else take(self, batches))
+        recipe.train(tmp_path, campplus, PLAN)
+    with pytest.raises(SystemExit, match="another plan"):
+        recipe.train(tmp_path, campplus, Plan(lessons=4))
+    taken = []
+    monkeypatch.setattr(Learner, "take", lambda self, batches: taken.append(self.lessons_done) or take(self, batches))
+    recipe.train(tmp_path, campplus, PLAN)
+    for folder in (work, tmp_path):
+        recipe.export(folder, folder / "network.onnx")
+    assert taken == [1, 2]
+    assert (work / "network.onnx").read_bytes() == (tmp_path / "network.onnx").read_bytes()
+
+    student, (audio, fbank) = Student(Shape()).eval(), speech_and_fbank(300)
+    student.load_state_dict(load_file(work / "student.safetensors"))
+    embedding = torch.nn.functional.normalize(student(fbank))[0].detach().numpy()
+    network, passes, frames = Embedder(work / "network.onnx"), [], Network.frames
+    monkeypatch.setattr(Network, "frames", lambda *given: passes.append(1) or frames(*given))
+    whole, parts = network.embed_spans(audio, [(0, 1.5), (1, 2.5), (0, 3.1)])
+    assert (embedding @ whole > 0.999, parts[2] @ whole > 0.9999, len(passes)) == (True, True, 1)
