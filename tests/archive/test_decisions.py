@@ -78,6 +78,19 @@ def test_a_label_that_was_erased_meanwhile_does_not_come_back(archive, show):
     assert set(cast(archive)[0]) == {done.speakers[0].speaker, "voice-4"}
 
 
+def test_a_label_that_was_recognised_as_someone_since_erased_does_not_come_back(home):
+    with Recognizer(segmenter="none") as voices:
+        voices.archive.add(audio := episode(*EPISODES["second.wav"]), speakers=2)
+        for label in ("voice-1", "voice-2"):
+            voices.enroll(f"heard as {label}", voices.archive.sample(label), force=True)
+        voices.archive.add(audio, speakers=1, again=True)
+        (kept,) = voices.archive.voices()
+        (lost,) = {"voice-1", "voice-2"} - {kept.label}
+        voices.speakers.remove(f"heard as {lost}")
+        voices.archive.add(audio, speakers=2, again=True)
+        assert {voice.label for voice in voices.archive.voices()} == {kept.label, "voice-3"}
+
+
 def test_a_named_voice_is_split_only_by_asking_for_more_speakers(home):
     with Recognizer(segmenter="none") as voices:
         voices.archive.add(audio := episode(*EPISODES["second.wav"]), speakers=1)

@@ -17,8 +17,9 @@ class FormerLabels:
 
     def note(self, samples: Iterable[int]) -> None:
         """Remember the labels of these archived samples, which are about to be deleted."""
-        query = f"""REPLACE INTO former_labels SELECT recording, label, channel, spans
-            FROM samples JOIN people ON people.id = person WHERE samples.id {AMONG} AND label IS NOT NULL"""
+        query = f"""REPLACE INTO former_labels SELECT recording, own.label, channel, spans, coalesce(top.guess, top.id)
+            FROM samples JOIN people AS own ON own.id = person JOIN people AS top ON top.id = own.root
+            WHERE samples.id {AMONG} AND own.label IS NOT NULL"""
         self._db.rows(query, [*samples])
 
     def of(self, recording: int, voice: FoundVoice) -> int | None:
@@ -31,6 +32,7 @@ class FormerLabels:
         return None
 
     def forget(self, roots: Iterable[int | None]) -> None:
-        """Keep the labels under these roots from coming back."""
-        query = f"DELETE FROM former_labels WHERE label IN (SELECT label FROM people WHERE id {UNDER})"
+        """Keep the labels under these roots, and those that were recognised as them, from coming back."""
+        query = f"""WITH going AS (SELECT id, label FROM people WHERE id {UNDER})
+            DELETE FROM former_labels WHERE label IN (SELECT label FROM going) OR shown_as IN (SELECT id FROM going)"""
         self._db.rows(query, [*roots])

@@ -114,7 +114,7 @@ class Gallery:
                 self._to_tell.append(ADAPTATION_DROPPED)
             self.samples.delete(sample for sample in samples if sample.kind == "enrolled")
             self.samples.empty([sample for sample in samples if sample.kind == "archived"])
-            self.former_labels.forget(sample.root for sample in samples if sample.kind == "archived")
+            self.former_labels.forget(sample.root for sample in samples)
             if recording:
                 self.recordings.delete(recording)
             self.people.touch({sample.root for sample in samples}, {sample.kind for sample in samples})

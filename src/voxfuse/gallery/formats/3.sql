@@ -146,6 +146,7 @@ CREATE TABLE former_labels (
     label INTEGER NOT NULL,
     channel INTEGER NOT NULL,
     spans BLOB NOT NULL,
+    shown_as INTEGER NOT NULL,
     PRIMARY KEY (recording, label, channel)
 );
 
