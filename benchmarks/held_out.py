@@ -21,6 +21,7 @@ from common import DATA, WORK, table
 from matplotlib.figure import Figure
 
 from voxfuse.backend.projection import unit
+from voxfuse.backend.rates import IDENTIFY_RATE, VERIFY_RATE
 from voxfuse.experts.neural import embedding_of
 from voxfuse.frontend import analyse, read
 from voxfuse.identity.checks import SLIP_RATE
@@ -42,7 +43,6 @@ PROTOCOLS |= {"one-room": None, "households": "commands", "words": "words", "wor
 GROUPS = {"libri": "audiobooks", "readers": "audiobooks", "calls": "real calls", "commands": "commands"}
 GROUPS |= {"an4": "one studio", "ocean": "learners and children", "lone words": "lone digits", "words": "pass-phrases"}
 SIZES = {"1": 1, "2 to 4": 4, "5 to 20": 20, "30 to 200": 200}
-RATE, VERIFY_RATE = 0.02, 0.01
 ANSWER = [("known", bool), ("right", bool), ("named", bool), ("probability", float), ("seconds", float)]
 """Of a probe: whether its speaker is enrolled, whether the best candidate is right, and the decision."""
 
@@ -55,7 +55,6 @@ class Gallery:
     ``cosines`` has the model's plain cosines, of shape (probes, speakers).
     """
 
-    name: str
     fold: int
     templates: dict
     probes: list
@@ -97,12 +96,12 @@ def galleries_of(protocol):
         for side, file in enumerate(("enroll.csv", "test.csv")):
             for row in rows_of(folder / file):
                 grouped[row.get("gallery", ""), row.get("phrase")][side].append(row)
-        return [observed_gallery(name, folds[PROTOCOLS[protocol] or name], *own) for (name, _), own in grouped.items()]
+        return [observed_gallery(folds[PROTOCOLS[protocol] or name], *own) for (name, _), own in grouped.items()]
 
     return RECIPE.observed_by_experts(protocol, digest_of([folder]), observe)
 
 
-def observed_gallery(name, fold, enrolled, probes):
+def observed_gallery(fold, enrolled, probes):
     system, phrase, each = RECIPE.experts[fold], "phrase" in probes[0], RECIPE.job.executor.map
     recordings, sums = defaultdict(list), defaultdict(float)
     for row, (observed, vector) in zip(enrolled, each(partial(heard, system, True), enrolled), strict=True):
@@ -113,7 +112,7 @@ def observed_gallery(name, fold, enrolled, probes):
     cosines = np.array(vectors) @ unit(np.array(list(sums.values()))).T
     templates = {speaker: system.enrol(own, phrase=phrase) for speaker, own in recordings.items()}
     speakers = [row["speaker"] for row in probes]
-    return Gallery(name, fold, templates, list(zip(speakers, observations, strict=True)), cosines)
+    return Gallery(fold, templates, list(zip(speakers, observations, strict=True)), cosines)
 
 
 def heard(system, for_enrolment, row):
@@ -132,7 +131,7 @@ def decided(system, gallery):
             llrs.append([0] * len(gallery.templates))
             answers.append((speaker in gallery.templates, False, False, 0, 0))
             continue
-        decision = decide(system, probe, references, RATE)
+        decision = decide(system, probe, references, IDENTIFY_RATE)
         llrs.append([decision.llr[decision.names.index(name)] for name in gallery.templates])
         answers.append(answer(decision, speaker, probe.quality.speech_seconds))
     return np.array(llrs), answers
@@ -175,7 +174,7 @@ def drawn_answers(task):
         for row in met:
             speaker, probe = scored.probes.speaker[row], probes[row][1]
             for system, own in zip(systems, found, strict=True):
-                decision, seconds = decide(system, probe, references, RATE), probe.quality.speech_seconds
+                decision, seconds = decide(system, probe, references, IDENTIFY_RATE), probe.quality.speech_seconds
                 own[column].append(answer(decision, speaker, seconds))
                 passes = decision.at(VERIFY_RATE, claimed=True).accepted[decision.names.index(claimed)]
                 own["verify (1%)"].append((speaker == claimed, speaker == claimed, passes, 0, seconds))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from voxfuse.files import written_whole
+from voxfuse.runtime.hub import sha256_of
 
 Result = TypeVar("Result")
 
@@ -18,7 +19,7 @@ def digest_of(paths: Iterable[Path]) -> str:
         for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
             if not file.is_dir() and "__pycache__" not in file.parts:
                 digest.update(file.relative_to(path.parent).as_posix().encode())
-                digest.update(hashlib.sha256(file.read_bytes()).digest())
+                digest.update(bytes.fromhex(sha256_of(file)))
     return digest.hexdigest()
 
 
