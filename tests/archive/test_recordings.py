@@ -65,7 +65,7 @@ def test_decisions_follow_a_call_into_another_layout_of_channels(voices, archive
     sides = np.r_[olga, 0 * carlo], np.r_[0 * olga, carlo]
     archive.remove("second.wav")
     (call := show / "call.wav").write_bytes(wav(*LAYOUTS[old](*sides)))
-    first, second = (voice.speaker for voice in archive.add(call, speakers=2)[0].speakers)
+    first, second = (voice.speaker for voice in archive.add(call)[0].speakers)
     archive.erase(first)
     archive.name(second, "Carlo")
     call.write_bytes(wav(*LAYOUTS[new](*sides)))
