@@ -19,8 +19,9 @@ import torch
 from distil.conditions import Conditions
 from distil.exam import Exam
 from distil.export import exported
-from distil.learning import Learner, Plan
+from distil.learning import Learner
 from distil.lessons import Lessons
+from distil.plan import Plan
 from distil.shards import sources, write_shards
 from distil.speech import Speech
 from distil.student import Shape, Student
@@ -57,14 +58,15 @@ def train(work: Path, teacher: Path, plan: Plan) -> None:
     exam, lessons = Exam(speech, conditions), Lessons(speech, load_teacher(teacher, device), plan.batch)
 
     started = time.monotonic()
-    for loss in learner.train(lessons, conditions):
+    for _, distance, error in learner.train(lessons, conditions):
         if learner.lessons_done % _LESSONS_BETWEEN_CHECKPOINTS == 0 or learner.lessons_done == plan.lessons:
             with written_whole(checkpoint) as draft:
                 torch.save({"plan": asdict(plan), **learner.state_dict()}, draft)
             with written_whole(work / "student.safetensors") as draft:
                 draft.write_bytes(save({name: own.contiguous() for name, own in learner.student.state_dict().items()}))
             rates, seconds = exam.error_rates(learner.student.eval()), time.monotonic() - started
-            print(f"lesson {learner.lessons_done}, {seconds:.0f} s: loss {loss:.4f}, EER {rates}", flush=True)
+            figures = f"cosine {1 - distance:.3f}, error of frames {error:.3f}, EER {rates}"
+            print(f"lesson {learner.lessons_done}, {seconds:.0f} s: {figures}", flush=True)
 
 
 def export(work: Path, out: Path) -> None:

@@ -10,7 +10,8 @@ torch = pytest.importorskip("torch", reason="install voxfuse[recipes]")
 
 import distilled_network as recipe  # noqa: E402
 from distil import shards, sound  # noqa: E402
-from distil.learning import Learner, Plan  # noqa: E402
+from distil.learning import Learner  # noqa: E402
+from distil.plan import Plan  # noqa: E402
 from distil.student import Shape, Student  # noqa: E402
 from distil.teacher import TorchTeacher  # noqa: E402
 from populations import unheard_speakers  # noqa: E402
@@ -27,7 +28,7 @@ PLAN = Plan(lessons=3, batches=2, batch=6, hearings=2)
 
 def speech_and_fbank(frames):
     samples = sound.at_level(torch.from_numpy(heard("it-1").samples[None, : sound.samples_of(frames)]))
-    fbank = sound.centred_logarithms(sound.mel_powers(samples, torch.tensor([[False]])))
+    fbank = sound.filter_bank(samples, torch.tensor([[False]]))
     return Audio(samples[0].numpy(), RATE), fbank
 
 
@@ -47,7 +48,7 @@ def test_it_hears_the_filter_bank_that_voxfuse_gives():
 
 def test_the_teacher_in_pytorch_is_the_onnx_model(campplus):
     audio, fbank = speech_and_fbank(400)
-    embedding = TorchTeacher(campplus, torch.device("cpu"))(fbank)[0].numpy()
+    embedding = TorchTeacher(campplus, torch.device("cpu"))(fbank).embeddings[0].numpy()
     assert embedding @ Embedder(campplus, quantise=False).embed_audio(audio) > 0.9999
 
 

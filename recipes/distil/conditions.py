@@ -6,8 +6,10 @@ None of the measured rooms or ambient noises is used, and neither is GSM, so tha
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from distil.sound import (
+    HOP,
     at_level,
     centred_logarithms,
     chance,
@@ -15,6 +17,7 @@ from distil.sound import (
     cut,
     drawn,
     mel_powers,
+    random_starts,
     rms,
     samples_of,
     uniform,
@@ -43,29 +46,28 @@ class Conditions:
         self._handsets = bank(lambda: _handset(click, rng), _FILTER_TAPS)
         self._noises = bank(lambda: _noise(silence, rng), len(silence.samples), count // 4)
 
-    def heard(self, voices: Tensor, wideband: Tensor, frames: int, severity: float = 1.0) -> Tensor:
-        """The filter bank of a part of each voice, in random conditions. A ``severity`` of 0 leaves them clean.
+    def heard(self, voices: Tensor, wideband: Tensor, starts: Tensor, frames: int) -> Tensor:
+        """The filter bank of each voice in random conditions, for so many frames from its own start, and in step.
 
-        ``voices`` has the shape (2, rows, samples), as ``Speech.crops`` gives it, and ``wideband`` (rows, 1).
+        ``voices`` has the shape (rows, 2, samples), as a lesson has them, and ``wideband`` (rows, 1).
         """
-        count, length = voices.shape[1], samples_of(frames) + _SETTLING
-        touched = chance(voices, 0.85 * severity)
-        on_line = touched & chance(voices, 0.45) & wideband
+        count, on_line = len(voices), chance(wideband, 0.5) & wideband
         narrowband = on_line | ~wideband
-        sound = cut(torch.where(on_line & chance(voices, 0.6), voices[1], voices[0]), length).float()
+        sound = torch.where(on_line & chance(wideband, 0.6), voices[:, 1], voices[:, 0])
+        sound = functional.pad(sound, (_SETTLING - _FILTER_TAPS // 2, 0))  # the last filter delays it by the rest
+        sound = cut(sound, starts * HOP, samples_of(frames) + _SETTLING).float()
 
         rooms = drawn(self._rooms, count)
-        in_a_room = touched & (uniform(sound, 0, 1) < torch.where(narrowband, 0.25, 0.6))
-        rooms[:, 1:] *= in_a_room * 10 ** (uniform(sound, -4, 6) / 20)
+        in_a_room = uniform(sound, 0, 1) < torch.where(narrowband, 0.2, 0.65)
+        rooms[:, 1:] *= in_a_room * 10 ** (uniform(sound, -5, 4) / 20)
         sound = at_level(convolved(sound, rooms))
-        snr_db = -1 + 36 * uniform(sound, 0, 1) ** 1.3
-        sound = sound + (touched & chance(sound, 0.7)) * at_level(self._noise(sound), -snr_db)
+        sound = sound + chance(sound, 0.6) * at_level(self._noise(sound), -uniform(sound, 3, 33))
         peak = rms(sound) * uniform(sound, 1.5, 5)
-        sound = torch.where(touched & chance(sound, 0.08), sound.clamp(-peak, peak), sound)
+        sound = torch.where(chance(sound, 0.05), sound.clamp(-peak, peak), sound)
         filters = torch.where(narrowband, drawn(self._handsets, count), drawn(self._microphones, count))
-        sound = torch.where(touched, convolved(sound, filters), sound)[:, _SETTLING:]
 
-        powers, few = mel_powers(sound, narrowband), round(0.12 * severity * count)  # the rows are in random order
+        powers = mel_powers(convolved(sound, filters)[:, _SETTLING:], narrowband)
+        few = round(0.12 * count)  # the rows are in random order
         powers[:few] = _suppressed(powers[:few])
         return centred_logarithms(powers)
 
@@ -75,7 +77,8 @@ class Conditions:
         events = self._speech.crops(drawn(self._events, count), length)[0]
         babble = sum(sound.roll(rows, 0) for rows in range(1, 6))
         other = at_level(torch.where(chance(sound, 0.5), events, babble), uniform(sound, -5, 15))
-        return at_level(cut(drawn(self._noises, count), length)) + chance(sound, 0.4) * other
+        ambient = drawn(self._noises, count)
+        return at_level(cut(ambient, random_starts(ambient, length), length)) + chance(sound, 0.4) * other
 
 
 def _suppressed(powers: Tensor) -> Tensor:

@@ -8,10 +8,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from distil.conditions import Conditions
+from distil.lessons import VOICE_FRAMES, VOICE_SAMPLES
+from distil.sound import centred, cut, filter_bank, random_starts, samples_of
 from distil.speech import Speech
 from voxfuse.metrics.detection import eer
 
-_REFERENCE_FRAMES, _PROBE_FRAMES, _PROBES = 400, 200, 3
+_PROBE_FRAMES, _PROBES = 200, 3
 
 
 class Exam:
@@ -20,11 +22,12 @@ class Exam:
     def __init__(self, speech: Speech, conditions: Conditions) -> None:
         torch.manual_seed(0)
         rows = speech.rows("test")
-        voices, wideband = speech.crops(rows, 72_000), speech.wideband[rows, None]
-        self._references = conditions.heard(voices, wideband, _REFERENCE_FRAMES, severity=0)
+        voices, wideband = speech.crops(rows, VOICE_SAMPLES).transpose(0, 1), speech.wideband[rows, None]
+        self._references = filter_bank(voices[:, 0, : samples_of(VOICE_FRAMES)], ~wideband)
+        starts = [random_starts(self._references, _PROBE_FRAMES) for _ in range(_PROBES)]
         self._probes = {
-            name: torch.cat([conditions.heard(voices, wideband, _PROBE_FRAMES, severity) for _ in range(_PROBES)])
-            for name, severity in (("clean", 0), ("degraded", 1))
+            "clean": torch.cat([centred(cut(self._references, own, _PROBE_FRAMES)) for own in starts]),
+            "degraded": torch.cat([conditions.heard(voices, wideband, own, _PROBE_FRAMES) for own in starts]),
         }
         speakers = speech.speaker[speech.use == "test"]
         populations = np.array([name.rsplit("-", 1)[0] for name in speakers])

@@ -25,7 +25,7 @@ class _ShowingFrames(nn.Module):
         self.student = student
 
     def forward(self, fbank: Tensor) -> tuple[Tensor, Tensor]:
-        frames = self.student.frames(fbank)
+        frames = self.student.layers(fbank)[-1]
         return self.student.pool(frames), frames
 
 

@@ -1,28 +1,42 @@
 """Voices that the teacher has labelled. The student hears each a few times, in other conditions, and never again."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from distil.sound import centred_logarithms, mel_powers, samples_of
+from distil.sound import filter_bank, samples_of
 from distil.speech import Speech
-from distil.teacher import SEGMENT_FRAMES, Teacher
+from distil.targets import Targets, in_steps
+from distil.teacher import SEGMENT_FRAMES, Taught, Teacher
 from distil.voices import new_voices
 
-_LENGTH = 64_512  # of a voice: at least two of the teacher's segments, and quick for the FFT
+VOICE_FRAMES = 2 * SEGMENT_FRAMES
+VOICE_SAMPLES = 64_512  # those frames and a filter's delay, in a number that is quick for the FFT
+_SURVEYED_STEPS = 4  # of each stretch, for the statistics of the teacher's stages
 _SAME_VOICE = 0.6  # the cosine above which the teacher's embeddings count as one person's
 _SLOWEST_CODED = 0.87  # below this speed, a coded copy has lost part of the telephone band
 
 
-@dataclass(frozen=True, eq=False)
-class Lesson:
-    """Voices of shape (2, voices, samples), whether each is wideband (voices, 1), and its target (voices, 192)."""
+class Lesson(NamedTuple):
+    """Voices, and what the student should give for each.
 
-    voices: Tensor
+    Attributes
+    ----------
+    sound : Tensor, shape (voices, 2, samples)
+        As it was recorded, and through a codec.
+    fbank : Tensor, shape (voices, frames, 80)
+        What the teacher heard.
+    wideband : Tensor, shape (voices, 1)
+    embeddings : Tensor, shape (voices, 192)
+    stages : Tensor, shape (voices, steps, channels)
+    """
+
+    sound: Tensor
+    fbank: Tensor
     wideband: Tensor
-    targets: Tensor
+    embeddings: Tensor
+    stages: Tensor
 
 
 class Lessons:
@@ -30,40 +44,39 @@ class Lessons:
 
     def __init__(self, speech: Speech, teacher: Teacher, batch: int) -> None:
         self._speech, self._teacher, self._batch, self._rows = speech, teacher, batch, speech.rows("train")
-        embeddings, wideband = self.embeddings_of(self._rows), speech.wideband[self._rows]
-        self._centres = torch.stack(
-            [embeddings[wideband == own].sum(0) / (wideband == own).sum().clamp(min=1) for own in (False, True)]
-        )
-        centred = self.centred(embeddings, wideband)
+        sample, wideband = self._survey(), speech.wideband[self._rows]
+        self._targets = Targets(sample, wideband)
+        centred = self._targets.embeddings(sample, wideband)
         # Most recordings have no label, and a few people made many. Those of the same voice share their turns.
         recordings_of_voice = torch.cat([(own @ centred.T > _SAME_VOICE).sum(1) for own in centred.split(batch)])
         self._shares = speech.length[self._rows].sqrt() / recordings_of_voice**0.7
 
     def make(self, batches: int, *, speeds: float, reshaped: float) -> Lesson:
         """New voices. The logarithms of their speeds lie within ``speeds`` of 0, and a share is ``reshaped``."""
-        parts = []
-        for speed in (speeds * (2 * (torch.arange(batches) + torch.rand(batches)) / batches - 1)).exp().tolist():
-            rows = self._rows[torch.multinomial(self._shares, self._batch, replacement=True)]
-            voices, wideband = new_voices(self._speech, rows, _LENGTH, speed, reshaped), self._speech.wideband[rows]
-            if speed < _SLOWEST_CODED:
-                voices[1] = voices[0]
+        spread = 2 * (torch.arange(batches) + torch.rand(batches)) / batches - 1
+        parts = [self._at_speed(speed, reshaped) for speed in (speeds * spread).exp().tolist()]
+        return Lesson(*map(torch.cat, zip(*parts, strict=True)))
+
+    def _at_speed(self, speed: float, reshaped: float) -> Lesson:
+        rows = self._rows[torch.multinomial(self._shares, self._batch, replacement=True)]
+        voices, wideband = new_voices(self._speech, rows, VOICE_SAMPLES, speed, reshaped), self._speech.wideband[rows]
+        if speed < _SLOWEST_CODED:
+            voices[1] = voices[0]
+        fbank = _for_teacher(voices[0], wideband)
+        taught = in_steps(self._teacher(fbank))
+        targets = self._targets.embeddings(taught, wideband), self._targets.stages(taught, wideband)
+        return Lesson(voices.half().transpose(0, 1), fbank.half(), wideband[:, None], *targets)
+
+    def _survey(self) -> Taught:
+        """What the teacher says of a part of each training stretch."""
+        speech, parts = self._speech, []
+        for rows in self._rows.split(self._batch):
+            taught = in_steps(self._teacher(_for_teacher(speech.crops(rows, VOICE_SAMPLES)[0], speech.wideband[rows])))
             parts.append(
-                (voices.half(), wideband[:, None], self.centred(self._embedded(voices[0], wideband), wideband))
+                (taught.embeddings, taught.stages[:, torch.randperm(taught.stages.shape[1])[:_SURVEYED_STEPS]])
             )
-        voices, wideband, targets = zip(*parts, strict=True)
-        return Lesson(torch.cat(voices, 1), torch.cat(wideband), torch.cat(targets))
+        return Taught(*map(torch.cat, zip(*parts, strict=True)))
 
-    def embeddings_of(self, rows: Tensor) -> Tensor:
-        """The teacher's embeddings of a part of each of these stretches."""
-        speech = self._speech
-        return torch.cat(
-            [self._embedded(speech.crops(own, _LENGTH)[0], speech.wideband[own]) for own in rows.split(self._batch)]
-        )
 
-    def centred(self, embeddings: Tensor, wideband: Tensor) -> Tensor:
-        """Without what all the voices of that band have in common."""
-        return functional.normalize(embeddings - self._centres[wideband.long()])
-
-    def _embedded(self, sound: Tensor, wideband: Tensor) -> Tensor:
-        powers = mel_powers(sound[:, : samples_of(2 * SEGMENT_FRAMES)], ~wideband[:, None])
-        return self._teacher(centred_logarithms(powers))
+def _for_teacher(sound: Tensor, wideband: Tensor) -> Tensor:
+    return filter_bank(sound[:, : samples_of(VOICE_FRAMES)], ~wideband[:, None])

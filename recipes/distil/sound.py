@@ -10,12 +10,12 @@ from voxfuse.experts.neural import FILL_DB
 from voxfuse.features.kaldi_fbank import FRAME_SECONDS, HOP_SECONDS, PRE_EMPHASIS, kaldi_filters, povey
 from voxfuse.frontend.utterance import LEVEL
 
-_FRAME, _HOP, _FFT = round(FRAME_SECONDS * RATE), round(HOP_SECONDS * RATE), 512
+_FRAME, HOP, _FFT = round(FRAME_SECONDS * RATE), round(HOP_SECONDS * RATE), 512
 
 
 def samples_of(frames: int) -> int:
     """How many samples give so many frames of the filter bank."""
-    return (frames - 1) * _HOP + _FRAME
+    return (frames - 1) * HOP + _FRAME
 
 
 def uniform(batch: Tensor, low: float, high: float) -> Tensor:
@@ -33,10 +33,14 @@ def drawn(bank: Tensor, count: int) -> Tensor:
     return bank[torch.randint(len(bank), (count,), device=bank.device)]
 
 
-def cut(batch: Tensor, length: int) -> Tensor:
-    """A random part of each row."""
-    starts = uniform(batch, 0, batch.shape[1] - length).long()[:, 0]
-    return batch.unfold(1, length, 1)[torch.arange(len(batch), device=batch.device), starts]
+def cut(batch: Tensor, starts: Tensor, length: int) -> Tensor:
+    """A part of each row, which starts at its own place along the second axis."""
+    return batch.unfold(1, length, 1).movedim(-1, 2)[torch.arange(len(batch), device=batch.device), starts]
+
+
+def random_starts(batch: Tensor, length: int) -> Tensor:
+    """For ``cut``."""
+    return torch.randint(batch.shape[1] - length + 1, (len(batch),), device=batch.device)
 
 
 def rms(batch: Tensor) -> Tensor:
@@ -58,13 +62,20 @@ def mel_powers(batch: Tensor, narrowband: Tensor) -> Tensor:
     """As the neural expert hears speech, before the logarithm: at its level, and with hiss if it is ``narrowband``."""
     heard = at_level(batch) + torch.randn_like(batch) * (narrowband * LEVEL * 10 ** (FILL_DB / 20))
     transform, filters = _matrices(batch.device)
-    return (heard.unfold(1, _FRAME, _HOP).contiguous() @ transform).square_() @ filters
+    return (heard.unfold(1, _FRAME, HOP).contiguous() @ transform).square_() @ filters
+
+
+def centred(fbank: Tensor) -> Tensor:
+    return fbank - fbank.mean(1, keepdim=True)
 
 
 def centred_logarithms(powers: Tensor) -> Tensor:
-    """The filter bank that the networks take, shape (batch, frames, 80)."""
-    logarithms = powers.clamp(min=torch.finfo(torch.float32).eps).log()
-    return logarithms - logarithms.mean(1, keepdim=True)
+    return centred(powers.clamp(min=torch.finfo(torch.float32).eps).log())
+
+
+def filter_bank(batch: Tensor, narrowband: Tensor) -> Tensor:
+    """What the networks take, shape (batch, frames, 80)."""
+    return centred_logarithms(mel_powers(batch, narrowband))
 
 
 @cache

@@ -9,6 +9,8 @@ from torch.nn import functional
 from distil.teacher import SIZE
 
 BINS = 80
+STEP = 4
+"""How many frames of the filter bank make one of the student's."""
 
 
 @dataclass(frozen=True)
@@ -16,9 +18,9 @@ class Shape:
     """The widths of the layers. The speed on one core bounds them, sooner than the file's size does."""
 
     front: int = 32
-    width: int = 256
+    width: int = 320
     hidden: int = 384
-    blocks: int = 10
+    blocks: int = 8
     kernel: int = 5
     pooled: int = 768
     heads: int = 8
@@ -32,27 +34,31 @@ class Student(nn.Module):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        half, double = shape.front // 2, shape.front * 2
+        double = shape.front * 2
         self.front = nn.Sequential(
-            _patches(1, half, 5, stride=(2, 2)),
-            _patches(half, shape.front, 3, stride=(1, 1)),
-            _patches(shape.front, shape.front, 3, stride=(1, 2)),
+            _Patches(1, double, (5, 9), stride=(2, 4)),
+            nn.ReLU(inplace=True),
+            _Patches(double, shape.front, (3, 3)),
             _Residual(shape.front),
-            _patches(shape.front, double, 3, stride=(2, 2)),
+            _Patches(shape.front, double, (2, 6), stride=(2, 2)),
+            nn.ReLU(inplace=True),
         )
-        self.narrowed = nn.Linear(double * BINS // 8, shape.width)
-        self.blocks = nn.Sequential(*(_GatedBlock(shape) for _ in range(shape.blocks)), nn.LayerNorm(shape.width))
+        self.narrowed = nn.Sequential(nn.Linear(double * BINS // 8, shape.width), nn.LayerNorm(shape.width))
+        self.blocks = nn.ModuleList(_GatedBlock(shape) for _ in range(shape.blocks))
+        self.normalised = nn.LayerNorm(shape.width)
         self.widened = nn.Linear(shape.width, shape.pooled)
         self.attention = nn.Linear(shape.pooled, shape.heads)
         self.output = nn.Sequential(nn.BatchNorm1d(2 * shape.pooled), nn.Linear(2 * shape.pooled, SIZE))
 
     def forward(self, fbank: Tensor) -> Tensor:
-        return self.pool(self.frames(fbank))
+        return self.pool(self.layers(fbank)[-1])
 
-    def frames(self, fbank: Tensor) -> Tensor:
-        """Shape (batch, frames / 4, pooled)."""
-        patches = self.front(fbank[:, None]).permute(0, 2, 3, 1).flatten(2)
-        return self.widened(self.blocks(self.narrowed(patches))).relu()
+    def layers(self, fbank: Tensor) -> list[Tensor]:
+        """What the front gives, and each block, and last the frames that are pooled: (batch, steps, channels)."""
+        layers = [self.narrowed(self.front(fbank[:, None]).permute(0, 2, 3, 1).flatten(2))]
+        for block in self.blocks:
+            layers.append(block(layers[-1]))
+        return [*layers, self.widened(self.normalised(layers[-1])).relu()]
 
     def pool(self, frames: Tensor) -> Tensor:
         """Each head weighs the frames in its own way, and gives the mean and deviation of its own channels."""
@@ -64,20 +70,26 @@ class Student(nn.Module):
         return self.output(torch.cat([mean.flatten(1), deviation.flatten(1)], 1))
 
 
-def _patches(inputs: int, outputs: int, size: int, stride: tuple[int, int], rectified: bool = True) -> nn.Module:
-    """A convolution whose stride is over time and then over frequency."""
-    layers = [nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs)]
-    return nn.Sequential(*layers, *([nn.ReLU(inplace=True)] if rectified else []))
+class _Patches(nn.Linear):
+    """A convolution over time and then frequency, whose weights are a matrix, as the optimiser needs."""
+
+    def __init__(self, inputs: int, outputs: int, size: tuple[int, int], stride: tuple[int, int] = (1, 1)) -> None:
+        super().__init__(inputs * size[0] * size[1], outputs)
+        nn.init.kaiming_normal_(self.weight, nonlinearity="linear")
+        self.kernel, self.stride, self.padding = (outputs, *size, inputs), stride, [(own - 1) // 2 for own in size]
+
+    def forward(self, x: Tensor) -> Tensor:
+        weights = self.weight.view(self.kernel).permute(0, 3, 1, 2)
+        return functional.conv2d(x, weights, self.bias, self.stride, self.padding)
 
 
 class _Residual(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.first = _patches(channels, channels, 3, stride=(1, 1))
-        self.second = _patches(channels, channels, 3, stride=(1, 1), rectified=False)
+        self.first, self.second = _Patches(channels, channels, (3, 3)), _Patches(channels, channels, (3, 3))
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x + self.second(self.first(x))).relu()
+        return (x + self.second(self.first(x.relu()).relu_())).relu_()
 
 
 class _GatedBlock(nn.Module):

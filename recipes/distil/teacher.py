@@ -1,7 +1,9 @@
 """CAM++ as the teacher: in 8 bits on the CPU, and in PyTorch on a GPU."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -10,26 +12,55 @@ from onnx import helper, numpy_helper
 from torch import Tensor
 from torch.nn import functional
 
+from voxfuse.parallel import usable_cores
 from voxfuse.runtime.campplus import Convolution, DenseBlock, DenseLayer, Normalisation, read_campplus
 from voxfuse.runtime.graph_cache import prepared_model
 from voxfuse.runtime.network import Network
+from voxfuse.runtime.session import open_session, run
 
 SIZE = 192
+STAGES = (128, 256, 512, 512)
+"""How many channels go into each of the three dense blocks, and come out of the last."""
 SEGMENT_FRAMES = 200
 """CAM++ gates its channels by segments of so many frames of the filter bank. Inputs are whole segments."""
 
 
-Teacher = Callable[[Tensor], Tensor]
-"""Gives unit embeddings of shape (batch, 192), for centred filter banks of shape (batch, frames, 80)."""
+class Taught(NamedTuple):
+    """Unit embeddings (batch, 192), and the ``STAGES`` side by side, of shape (batch, frames / 2, channels)."""
+
+    embeddings: Tensor
+    stages: Tensor
+
+
+Teacher = Callable[[Tensor], Taught]
+"""Takes centred filter banks of shape (batch, frames, 80)."""
 
 
 def load_teacher(path: Path, device: torch.device) -> Teacher:
-    if device.type != "cpu":
-        return TorchTeacher(path, device)
-    network = Network(prepared_model(path, quantise=True), path, "cpu")
-    return lambda fbank: torch.from_numpy(
-        np.array([network.pooled(network.frames(own[None])) for own in fbank.numpy()])
-    )
+    return IntegerTeacher(path) if device.type == "cpu" else TorchTeacher(path, device)
+
+
+class IntegerTeacher:
+    """The graph that voxfuse runs. Each channel of its inner stages has a scale and an offset of its own."""
+
+    def __init__(self, path: Path) -> None:
+        prepared = prepared_model(path, quantise=True)
+        trunk = onnx.load_from_string(prepared.trunk)
+        appending = [node for node in trunk.graph.node if node.op_type == "Concat"]
+        grown = {node.output[0] for node in appending}
+        for stream in (node.input[0] for node in appending if node.input[0] not in grown):
+            trunk.graph.output.append(helper.make_empty_tensor_value_info(stream))
+        self._path, self._network = path, Network(prepared, path, "cpu")
+        self._trunk = open_session(path, graph=trunk.SerializeToString(), optimise=False)
+
+    def __call__(self, fbank: Tensor) -> Taught:
+        with ThreadPoolExecutor(usable_cores()) as threads:
+            answers = zip(*threads.map(self._answer, fbank.numpy()), strict=True)
+        return Taught(*(torch.from_numpy(np.array(own)) for own in answers))
+
+    def _answer(self, fbank: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        frames, *streams = run(self._trunk, fbank[None], self._path)
+        return self._network.pooled(frames), np.hstack([*(own[0, 0] for own in streams), frames[0].T])
 
 
 class TorchTeacher:
@@ -50,23 +81,24 @@ class TorchTeacher:
         )
 
     @torch.no_grad()
-    def __call__(self, fbank: Tensor) -> Tensor:
-        frames = self.frames(fbank).float()
-        pooled = torch.cat([frames.mean(1), frames.std(1)], 1)
-        return functional.normalize((pooled @ self._dense.T - self._mean) / (self._variance + 1e-5).sqrt())
+    def __call__(self, fbank: Tensor) -> Taught:
+        stages = [own.float() for own in self._stages(fbank)]
+        pooled = torch.cat([stages[-1].mean(1), stages[-1].std(1)], 1)
+        embeddings = (pooled @ self._dense.T - self._mean) / (self._variance + 1e-5).sqrt()
+        return Taught(functional.normalize(embeddings), torch.cat(stages, 2))
 
-    def frames(self, fbank: Tensor) -> Tensor:
-        """What it pools, of shape (batch, frames / 2, 512)."""
+    def _stages(self, fbank: Tensor) -> list[Tensor]:
         layers, x = self._layers, fbank.to(self._dtype).transpose(1, 2)[:, None]
         x = self._convolved(layers.stem, x).relu_()
         for block in layers.residual_blocks:
             shortcut = self._convolved(block.shortcut, x) if block.shortcut else x
             x = self._convolved(block.second, self._convolved(block.first, x).relu_()).add_(shortcut).relu_()
         x = self._convolved(layers.downsampler, x).relu_().flatten(1, 2).transpose(1, 2)
-        x = self._over_time(layers.tdnn, x).relu_()
+        stages = [self._over_time(layers.tdnn, x).relu_()]
         for dense_block in layers.dense_blocks:
-            x = self._dense_block(dense_block, x)
-        return x.relu_()
+            stages.append(self._dense_block(dense_block, stages[-1]))
+        stages[-1].relu_()
+        return stages
 
     def _dense_block(self, block: DenseBlock, x: Tensor) -> Tensor:
         for layer in block.layers:
