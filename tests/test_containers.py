@@ -187,6 +187,13 @@ def test_the_compressed_sound_comes_without_tags(container, codec):
     np.testing.assert_array_equal(read(kept).samples, read(data).samples)
 
 
+@pytest.mark.parametrize(("container", "codec"), [("wav", "pcm_s16le"), ("flac", "flac"), ("mp4", "aac")])
+def test_a_tag_that_is_not_utf_8_does_no_harm(container, codec):
+    data = muxed(container, codec, [(0, VOICE)], title="Renee")
+    assert b"Renee" in data
+    np.testing.assert_array_equal(read(data.replace(b"Renee", "Renée".encode("latin-1"))).samples, read(data).samples)
+
+
 def test_the_compressed_sound_holds_nothing_else():
     data = encoded(VOICE, "flac", "flac")
     for more in (Clip(data, 1), Clip(data, end=2.99), data[:-9000], data + data, wav(VOICE.samples), VOICE):

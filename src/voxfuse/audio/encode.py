@@ -12,7 +12,8 @@ from voxfuse.audio.signal import Audio
 
 PLAYABLE_TYPE = "audio/mpeg"
 """The media type of what ``write_playable`` writes."""
-_PLAYABLE_RATE, _PLAYABLE_BIT_RATE = 24_000, 48_000
+_PLAYABLE_RATE = 32_000  # below this, FFmpeg 9.1 puts a wrong delay in the header, and the sound plays 22 ms late
+_PLAYABLE_BIT_RATE = 48_000
 _PLAYABLE_PIECE = 10 * _PLAYABLE_RATE
 
 
@@ -28,7 +29,7 @@ def encoded(audio: Audio, container: str, codec: str, *, bit_rate: int | None = 
     with av.open(file, "w", format=container) as output:
         stream = cast(av.AudioStream, output.add_stream(codec, rate=audio.rate, layout="mono"))
         if bit_rate:
-            stream.bit_rate = bit_rate
+            stream.codec_context.bit_rate = bit_rate
         output.mux([*stream.encode(_frame(audio)), *stream.encode(None)])
     return file.getvalue()
 
@@ -72,7 +73,7 @@ def write_playable(recording: Recording, file: IO[bytes]) -> None:
         fastest = {"compression_level": "9"}
         stream = output.add_stream("libmp3lame", rate=_PLAYABLE_RATE, layout="mono", options=fastest)
         stream = cast(av.AudioStream, stream)
-        stream.bit_rate = _PLAYABLE_BIT_RATE
+        stream.codec_context.bit_rate = _PLAYABLE_BIT_RATE
         for piece in in_pieces(resampled(recording.mixed(), recording.rate, _PLAYABLE_RATE), _PLAYABLE_PIECE):
             sound = piece.clip(-1, 1) if len(piece) else np.zeros(1)
             output.mux(stream.encode(_frame(Audio(sound, _PLAYABLE_RATE))))

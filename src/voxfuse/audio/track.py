@@ -22,6 +22,8 @@ _SAFE = {
     "format_whitelist": "wav,w64,flac,ogg,mp3,aac,mov,matroska,aiff,caf,au,nistsphere,amr,asf,avi,flv,mxf,loas,dts,"
     "mpeg,mpegts,ac3,eac3,wv,ape,tta,voc,sox,ircam,dss,mulaw,alaw,gsm,g722,s16le",
 }
+# Tags are never used, and need not be UTF-8. PyAV 19 lets them pass unasked, and no longer has the argument.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 BROADCAST = ("mpegts", "mpeg")
 """Formats whose timestamps may start again anywhere, so that seeking by them is not safe."""
 _LONGEST_BROADCAST_GAP_SECONDS = 3600.0
@@ -41,7 +43,7 @@ def open_container(
         settings["sample_rate"] = str(headerless.rate)
     try:
         demuxer = headerless.demuxer if headerless else None
-        return av.open(file, "r", format=demuxer, container_options=settings, metadata_errors="ignore")
+        return av.open(file, "r", format=demuxer, container_options=settings, **_ANY_TAGS)
     except (av.FFmpegError, OSError, ValueError) as error:
         raise not_audio(name) from error
 
