@@ -125,7 +125,7 @@ class Track:
                     yield Stamped(stamp, seconds, None)
                     continue
             try:
-                frames = self._stream.decode(packet)  # type: ignore[attr-defined]
+                frames = self._stream.decode(packet)  # type: ignore[attr-defined, unused-ignore]
             except av.FFmpegError:
                 self._failed |= self.clock.now + 1 >= start and not bytes(packet).lstrip(b"\0").startswith(TAGS)
                 continue
