@@ -10,10 +10,15 @@ torch = pytest.importorskip("torch", reason="install voxfuse[recipes]")
 
 import distilled_network as recipe  # noqa: E402
 from distil import shards, sound  # noqa: E402
+from distil.batches import batch_of  # noqa: E402
+from distil.conditions import Conditions  # noqa: E402
 from distil.learning import Learner  # noqa: E402
+from distil.lessons import VOICE_SAMPLES, Lesson  # noqa: E402
 from distil.plan import Plan  # noqa: E402
+from distil.speech import Speech  # noqa: E402
 from distil.student import Shape, Student  # noqa: E402
-from distil.teacher import TorchTeacher  # noqa: E402
+from distil.targets import Targets  # noqa: E402
+from distil.teacher import STAGES, IntegerTeacher, Taught, TorchTeacher  # noqa: E402
 from populations import unheard_speakers  # noqa: E402
 from safetensors.torch import load_file  # noqa: E402
 
@@ -50,6 +55,39 @@ def test_the_teacher_in_pytorch_is_the_onnx_model(campplus):
     audio, fbank = speech_and_fbank(400)
     embedding = TorchTeacher(campplus, torch.device("cpu"))(fbank).embeddings[0].numpy()
     assert embedding @ Embedder(campplus, quantise=False).embed_audio(audio) > 0.9999
+
+
+def test_both_teachers_show_the_same_stages(campplus):
+    _, fbank = speech_and_fbank(400)
+    stages = (own(fbank).stages[0] for own in (IntegerTeacher(campplus), TorchTeacher(campplus, torch.device("cpu"))))
+    correlations = torch.cosine_similarity(*(own - own.mean(0) for own in stages), dim=0)
+    assert min(own.median() for own in correlations.split(STAGES)) > 0.85
+
+
+def test_targets_are_centred_in_each_band_and_uncorrelated():
+    torch.manual_seed(0)
+    wideband, common = torch.arange(400) % 4 > 0, torch.randn(400, 50, 1)
+    taught = Taught(torch.randn(400, 192), torch.randn(400, 50, sum(STAGES)) + common + 9 * wideband[:, None, None])
+    stages = Targets(taught, wideband).stages(taught, wideband).float()
+    assert max(stages[wideband == own].mean((0, 1)).abs().max() for own in (False, True)) < 0.01
+    for stage in stages.flatten(0, 1).split(STAGES, 1):
+        np.testing.assert_allclose(np.corrcoef(stage.T.numpy()), np.eye(stage.shape[1]), atol=0.02)
+        assert 0.8 < stage.var(0).min() <= stage.var(0).max() < 1.01
+
+
+def test_what_the_student_hears_is_in_step_with_its_targets(work):
+    torch.manual_seed(0)
+    speech = Speech.load(sorted(work.glob("shards/*")), torch.device("cpu"), Job(Local(1)))
+    rows, wideband = torch.zeros(40, dtype=int), torch.tensor([[True]])
+    voice, fbank = speech_and_fbank(400)
+    samples = torch.from_numpy(np.resize(voice.samples, VOICE_SAMPLES)).expand(1, 2, -1)
+    lesson = Lesson(samples, fbank, wideband, torch.zeros(1, 192), fbank.unflatten(1, (-1, 4)).flatten(2))
+    batch = batch_of(lesson, rows, 200, Conditions(speech, 16, np.random.default_rng(0)), degraded=0.75)
+    taught = sound.centred(batch.stages.reshape(40, 200, 80))
+    np.testing.assert_allclose(batch.fbank[30:], taught[30:], atol=1e-4)
+    changes = batch.fbank[:30].diff(dim=1), taught[:30].diff(dim=1)
+    assert not torch.allclose(*changes, atol=1)
+    assert max(range(-4, 5), key=lambda lag: (changes[0].roll(lag, 1) * changes[1]).sum()) == 0
 
 
 def test_it_trains_on_nobody_who_tests_or_is_kept_from_it(shared):

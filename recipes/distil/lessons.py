@@ -72,9 +72,8 @@ class Lessons:
         speech, parts = self._speech, []
         for rows in self._rows.split(self._batch):
             taught = in_steps(self._teacher(_for_teacher(speech.crops(rows, VOICE_SAMPLES)[0], speech.wideband[rows])))
-            parts.append(
-                (taught.embeddings, taught.stages[:, torch.randperm(taught.stages.shape[1])[:_SURVEYED_STEPS]])
-            )
+            steps = torch.randperm(taught.stages.shape[1])[:_SURVEYED_STEPS]
+            parts.append((taught.embeddings, taught.stages[:, steps]))
         return Taught(*map(torch.cat, zip(*parts, strict=True)))
 
 
