@@ -7,7 +7,7 @@ from distil.student import Shape
 
 @dataclass(frozen=True)
 class Plan:
-    """A pair holds a setting's values at the start and at the end.
+    """The defaults made the network that ships. A pair holds a setting's values at the start and at the end.
 
     Parameters
     ----------
