@@ -1,9 +1,9 @@
 """What the student hears at each step. Each lesson has its own seed, so a run can resume at any lesson."""
 
-from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import cycle
+from functools import partial
+from itertools import cycle, repeat
 from typing import NamedTuple
 
 import torch
@@ -14,6 +14,7 @@ from distil.lessons import Lesson, Lessons
 from distil.plan import Plan, between
 from distil.sound import centred, cut, random_starts
 from distil.student import STEP
+from voxfuse.parallel.base import in_order
 
 _FRAMES = (200, 120, 160, 72, 200, 120, 300, 120)  # that the student hears, step by step
 
@@ -32,10 +33,8 @@ def batches_from(first: int, lessons: Lessons, conditions: Conditions, plan: Pla
     """Those of the lessons from ``first`` on. A thread keeps ahead, so that there is work while a lesson is made."""
     batches, thread = _of_lessons(first, lessons, conditions, plan), ThreadPoolExecutor(1)
     try:
-        waiting = deque(thread.submit(next, batches, None) for _ in range(2 * plan.steps))
-        while batch := waiting.popleft().result():
-            waiting.append(thread.submit(next, batches, None))
-            yield batch
+        left = (plan.lessons - first) * plan.steps
+        yield from in_order(partial(thread.submit, next), repeat(batches, left), 2 * plan.steps)
     finally:
         thread.shutdown(cancel_futures=True)
 

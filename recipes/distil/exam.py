@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from distil.conditions import Conditions
-from distil.lessons import VOICE_FRAMES, VOICE_SAMPLES
-from distil.sound import centred, cut, filter_bank, random_starts, samples_of
+from distil.lessons import VOICE_SAMPLES, whole_fbank
+from distil.sound import centred, cut, random_starts
 from distil.speech import Speech
 from voxfuse.metrics.detection import eer
 
@@ -23,7 +23,7 @@ class Exam:
         torch.manual_seed(0)
         rows = speech.rows("test")
         voices, wideband = speech.crops(rows, VOICE_SAMPLES).transpose(0, 1), speech.wideband[rows, None]
-        self._references = filter_bank(voices[:, 0, : samples_of(VOICE_FRAMES)], ~wideband)
+        self._references = whole_fbank(voices[:, 0], wideband[:, 0])
         starts = [random_starts(self._references, _PROBE_FRAMES) for _ in range(_PROBES)]
         self._probes = {
             "clean": torch.cat([centred(cut(self._references, own, _PROBE_FRAMES)) for own in starts]),

@@ -23,8 +23,9 @@ class Learner:
         self.student = Student(plan.shape).to(device, memory_format=torch.channels_last)
         self._loss = Loss(plan).to(device)
         self._modules = nn.ModuleList([self.student, self._loss])
-        matrices = [own for own in self._modules.parameters() if own.ndim == 2 and len(own) > plan.shape.heads]
-        others = [own for own in self._modules.parameters() if not any(own is matrix for matrix in matrices)]
+        matrices, others = [], []
+        for own in self._modules.parameters():
+            (matrices if own.ndim == 2 and len(own) > plan.shape.heads else others).append(own)
         self._optimisers = [
             torch.optim.Muon(
                 matrices, weight_decay=plan.decay, momentum=0.9, ns_steps=4, adjust_lr_fn="match_rms_adamw"

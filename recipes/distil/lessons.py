@@ -62,7 +62,7 @@ class Lessons:
         voices, wideband = new_voices(self._speech, rows, VOICE_SAMPLES, speed, reshaped), self._speech.wideband[rows]
         if speed < _SLOWEST_CODED:
             voices[1] = voices[0]
-        fbank = _for_teacher(voices[0], wideband)
+        fbank = whole_fbank(voices[0], wideband)
         taught = in_steps(self._teacher(fbank))
         targets = self._targets.embeddings(taught, wideband), self._targets.stages(taught, wideband)
         return Lesson(voices.half().transpose(0, 1), fbank.half(), wideband[:, None], *targets)
@@ -71,11 +71,12 @@ class Lessons:
         """What the teacher says of a part of each training stretch."""
         speech, parts = self._speech, []
         for rows in self._rows.split(self._batch):
-            taught = in_steps(self._teacher(_for_teacher(speech.crops(rows, VOICE_SAMPLES)[0], speech.wideband[rows])))
+            taught = in_steps(self._teacher(whole_fbank(speech.crops(rows, VOICE_SAMPLES)[0], speech.wideband[rows])))
             steps = torch.randperm(taught.stages.shape[1])[:_SURVEYED_STEPS]
             parts.append((taught.embeddings, taught.stages[:, steps]))
         return Taught(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def _for_teacher(sound: Tensor, wideband: Tensor) -> Tensor:
+def whole_fbank(sound: Tensor, wideband: Tensor) -> Tensor:
+    """The filter bank of whole voices, as the teacher hears them."""
     return filter_bank(sound[:, : samples_of(VOICE_FRAMES)], ~wideband[:, None])
